@@ -1,0 +1,25 @@
+"""Where earwire keeps runs, datasets and caches, and where its own files lie."""
+
+import os
+from pathlib import Path
+
+
+def home() -> Path:
+    """`EARWIRE_HOME`, or the platform's user data folder."""
+    if chosen := os.environ.get("EARWIRE_HOME"):
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_data_path  # not among the core's requirements
+
+    return user_data_path("earwire")
+
+
+def folder(*parts: str) -> Path:
+    """A folder under the home, made if missing."""
+    path = home().joinpath(*parts)
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def app_root() -> Path:
+    """The folder that holds `app.py`, `pages/` and `assets/`."""
+    return Path(__file__).resolve().parents[2]
