@@ -1,0 +1,133 @@
+"""Reading a clip: its stretch, its limits and its sample rate."""
+
+import io
+import math
+import os
+from fractions import Fraction
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from earwire.data.dataset import Clip
+from earwire.data.decoding import decode
+from earwire.errors import EarwireError
+
+MIN_SECONDS = 400 / 16_000  # one frame of a wav2vec 2.0 front end
+SILENT_PEAK = 1e-4  # three steps of 16-bit audio
+_CLIP_LIMIT = "EARWIRE_MAX_CLIP_SECONDS"
+_RECORDING_LIMIT = "EARWIRE_MAX_RECORDING_SECONDS"
+_OVERHANG_SECONDS = 0.05  # annotations round their last boundary, often upwards
+
+
+def read_audio(
+    source: Path | bytes,
+    rate: int = 16_000,
+    *,
+    name: str | None = None,
+    start: float | None = None,
+    end: float | None = None,
+) -> np.ndarray:
+    """Mono float32 samples at `rate`. Errors call the file `name`."""
+    name = name or ("the audio" if isinstance(source, bytes) else str(source))
+    return _resample(*read_native(source, name, start, end), rate)
+
+
+def read_clip(clip: Clip, rate: int = 16_000) -> np.ndarray:
+    """A clip's samples. Read in a dataset's order, each long recording is decoded once."""
+    return read_audio(clip.path, rate, name=clip.name, start=clip.start, end=clip.end)
+
+
+def is_silent(samples: np.ndarray) -> bool:
+    return bool(np.ptp(samples) < 2 * SILENT_PEAK) if len(samples) else True
+
+
+def max_clip_seconds() -> float:
+    return _limit(_CLIP_LIMIT, 60)
+
+
+def read_native(
+    source: Path | bytes, name: str, start: float | None = None, end: float | None = None
+) -> tuple[np.ndarray, int]:
+    """Checked samples at the file's own rate, and that rate."""
+    limit = max_clip_seconds()
+    too_long = f"{name}: longer than the limit of {limit:g} s (set {_CLIP_LIMIT} to raise it)"
+    if start is None and end is None:
+        samples, rate = _decode(source, name, limit)
+    elif end is not None and end - (start or 0) > limit:
+        raise EarwireError(too_long)
+    else:
+        samples, rate = _stretch(source, name, start or 0, end)
+    seconds = len(samples) / rate
+    if seconds > limit:
+        raise EarwireError(too_long)
+    if seconds < MIN_SECONDS:
+        raise EarwireError(
+            f"{name}: too short ({seconds * 1000:.1f} ms; a clip needs {MIN_SECONDS * 1000:g} ms)"
+        )
+    if not np.isfinite(samples).all():
+        raise EarwireError(f"{name}: holds NaN or infinite samples")
+    return samples, rate
+
+
+def _stretch(
+    source: Path | bytes, name: str, start: float, end: float | None
+) -> tuple[np.ndarray, int]:
+    if not 0 <= start < (math.inf if end is None else end):
+        raise EarwireError(f"{name}: a stretch must start at 0 s or later, and before its end")
+    limit = _limit(_RECORDING_LIMIT, 4 * 3600)
+    if isinstance(source, bytes) or not source.is_file():
+        samples, rate = _decode(source, name, limit)
+    else:
+        status = source.stat()
+        recording = _recording(source, (status.st_mtime_ns, status.st_size), limit)
+        if isinstance(recording, str):
+            raise EarwireError(recording)
+        samples, rate = recording
+    seconds = len(samples) / rate
+    if seconds > limit:
+        raise EarwireError(
+            f"{name}: the recording is over {limit:g} s long (set {_RECORDING_LIMIT} to allow it)"
+        )
+    if max(start, end or 0) > seconds + _OVERHANG_SECONDS:
+        raise EarwireError(f"{name}: the recording ends at {seconds:.2f} s")
+    return samples[round(start * rate) : None if end is None else round(end * rate)].copy(), rate
+
+
+@lru_cache(maxsize=2)
+def _recording(path: Path, version: tuple[int, int], limit: float) -> tuple[np.ndarray, int] | str:
+    """A failure comes back as its message, so that it is cached too."""
+    try:
+        return _decode(path, f"{path.parent.name}/{path.name}", limit)
+    except EarwireError as error:
+        return str(error)
+
+
+def _decode(source: Path | bytes, name: str, limit: float) -> tuple[np.ndarray, int]:
+    if isinstance(source, bytes):
+        return decode(io.BytesIO(source), name, limit)
+    try:
+        if not source.is_file():
+            raise EarwireError(f"{name}: {'not a file' if source.exists() else 'no such file'}")
+        with source.open("rb") as file:
+            return decode(file, name, limit)
+    except OSError as error:
+        raise EarwireError(f"{name}: {error.strerror}") from error
+
+
+def _resample(samples: np.ndarray, old: int, new: int) -> np.ndarray:
+    if old == new:
+        return samples
+    import torch
+    from torchaudio.functional import resample
+
+    # The filter bank's size is the product of the ratio's terms: gigabytes for a rate like 44,101.
+    ratio = Fraction(new, old).limit_denominator(1000)
+    return resample(torch.from_numpy(samples), ratio.denominator, ratio.numerator).numpy()
+
+
+def _limit(variable: str, default: float) -> float:
+    text = os.environ.get(variable) or str(default)
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise EarwireError(f"{variable} must be a positive number of seconds, not {text!r}")
+    return float(text)

@@ -1,0 +1,116 @@
+"""Clips, the options that choose them, and the dataset that they make."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+SPLITS = ("train", "validation", "test")
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One labelled file, or the stretch of one from `start` to `end` seconds."""
+
+    path: Path
+    label: str
+    speaker: str | None = None
+    split: str | None = None
+    start: float | None = None
+    end: float | None = None
+    # Measured when the clip is checked.
+    digest: str = ""  # of the decoded samples, so duplicates share it
+    seconds: float = 0.0
+    loudness: float = 0.0  # RMS, in dB of full scale
+    leading_silence: float = 0.0  # seconds
+    trailing_silence: float = 0.0
+    silence: float = 0.0  # share of frames
+
+    @property
+    def is_stretch(self) -> bool:
+        return self.start is not None or self.end is not None
+
+    @property
+    def name(self) -> str:
+        """Includes the folder, since file names often repeat from label to label."""
+        name = f"{self.path.parent.name}/{self.path.name}"
+        if not self.is_stretch:
+            return name
+        end = "end" if self.end is None else f"{self.end:.2f} s"
+        return f"{name} ({self.start or 0:.2f} to {end})"
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """How to read a source. `docs/data.md` describes each field."""
+
+    task: str | None = None
+    numeric: bool = False
+    tier: str | None = None
+    groups: dict[str, list[str]] | None = None
+    fold: int | None = None
+    skip_bad: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a reader found, before any audio is decoded."""
+
+    kind: str
+    clips: tuple[Clip, ...]
+    task: str | None = None
+    numeric: bool = False
+    fold: int | None = None  # set by a corpus that defines its own folds
+    synthetic: bool = False
+    credit: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Checked clips, each in a split. In numeric data `float(clip.label)` is the target."""
+
+    name: str
+    source: Path
+    kind: str
+    clips: tuple[Clip, ...]
+    labels: tuple[str, ...]
+    numeric: bool = False
+    synthetic: bool = False
+    credit: str | None = None
+    unseen_speakers: bool = False
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the audio, labels, speakers and splits, wherever the files lie."""
+        rows = sorted((c.digest, c.label, c.speaker or "", c.split or "") for c in self.clips)
+        return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:32]
+
+    def indices(self, split: str) -> list[int]:
+        if split not in SPLITS:
+            raise ValueError(f"{split!r} is not one of {SPLITS}")
+        return [i for i, clip in enumerate(self.clips) if clip.split == split]
+
+    def summary(self) -> dict[str, Any]:
+        counts = Counter(self.labels[0] if self.numeric else c.label for c in self.clips)
+        return {
+            "name": self.name,
+            "source": str(self.source),
+            "kind": self.kind,
+            "clips": len(self.clips),
+            "seconds": round(sum(clip.seconds for clip in self.clips), 2),
+            "labels": {label: counts[label] for label in self.labels},
+            "speakers": len({clip.speaker for clip in self.clips} - {None}),
+            "splits": {split: len(self.indices(split)) for split in SPLITS},
+            "numeric": self.numeric,
+            "synthetic": self.synthetic,
+            "unseen_speakers": self.unseen_speakers,
+            "credit": self.credit,
+            "fingerprint": self.fingerprint,
+            "notes": list(self.notes),
+        }

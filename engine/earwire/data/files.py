@@ -1,0 +1,91 @@
+"""Finding files in a dataset's folder, and reading its text files."""
+
+import codecs
+import os
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from earwire.errors import EarwireError
+
+AUDIO_SUFFIXES = (
+    *(".wav", ".wave", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".sph", ".nist"),
+    *(".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".webm"),
+)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder that is walked at most once, however many readers look at it."""
+
+    path: Path
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return list(_walk(self.path, frozenset()))
+
+    @cached_property
+    def audio(self) -> list[Path]:
+        return [file for file in self.files if file.suffix.lower() in AUDIO_SUFFIXES]
+
+    def near(self, pattern: str) -> list[Path]:
+        """What matches in this folder or, failing that, one or two levels down."""
+        for prefix in ("", "*/", "*/*/"):
+            found = [
+                path
+                for path in sorted(self.path.glob(prefix + pattern))
+                if not any(map(is_hidden, path.relative_to(self.path).parts))
+            ]
+            if found:
+                return found
+        return []
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def tidy(text: str) -> str:
+    """A label or speaker as typed. macOS spells accents in file names as separate marks."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def read_text(path: Path, errors: str = "strict") -> str:
+    """UTF-8, or UTF-16 with its byte-order mark."""
+    try:
+        data = path.read_bytes()
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if wide else "utf-8-sig", errors)
+    except OSError as error:
+        raise EarwireError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise EarwireError(
+            f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8."
+        ) from error
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, after the words that locate it in a message."""
+    for number, line in enumerate(read_text(path, "replace").splitlines(), 1):
+        if line.strip():
+            yield f"{path.name}, line {number}", line.strip()
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    """Follows links, since corpora are often assembled from them, but not round a loop."""
+    real = folder.resolve()
+    if real in ancestors:
+        return
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted((e.name, e.is_dir()) for e in scan if not is_hidden(e.name))
+    except OSError as error:
+        raise EarwireError(f"{folder}: {error.strerror}") from error
+    for name, is_folder in entries:
+        if is_folder:
+            yield from _walk(folder / name, ancestors | {real})
+        else:
+            yield folder / name

@@ -1,0 +1,114 @@
+"""From a folder or a table to a checked, split dataset."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from earwire.data.checks import Progress, check_audio, check_labels, drop_duplicates
+from earwire.data.dataset import FOLDS, DataOptions, Dataset, Listing
+from earwire.data.files import AUDIO_SUFFIXES, Folder
+from earwire.data.numbers import parse_numbers
+from earwire.data.readers import READERS, table
+from earwire.data.splits import assign_splits, check_given_splits, has_unseen_speakers
+from earwire.data.store import demo_folder
+from earwire.errors import EarwireError
+
+_DEFAULTS = DataOptions()
+_EXPECTED = "Give a folder with a subfolder for each label, a CSV table (path,label), or a corpus."
+
+
+def load_dataset(
+    source: str | Path,
+    options: DataOptions = _DEFAULTS,
+    *,
+    split: bool = True,
+    progress: Progress | None = None,
+) -> Dataset:
+    """Read, check and split. With `split=False` every clip is kept, as a test clip."""
+    path = _resolve(source)
+    listing = list_clips(path, options, split=split)
+    # In this order one recording's stretches are read together, and a table's order is no matter.
+    listed = sorted(listing.clips, key=lambda c: (c.path.parts, c.start or 0, c.end or 0, c.label))
+    clips, notes = check_audio(listed, options.skip_bad, progress)
+    if split:
+        clips, dropped = drop_duplicates(clips)
+        try:
+            check_labels(clips, {clip.label for clip in listed}, listing.numeric)
+        except EarwireError as error:
+            raise EarwireError(" ".join([str(error), *notes, *dropped])) from None
+        clips, made = assign_splits(clips, listing.numeric, options.fold)
+        notes += dropped + made
+    else:
+        clips = [replace(clip, split="test") for clip in clips]
+    if listing.synthetic:
+        notes.insert(0, "This audio is synthetic: results on it say little about real speech.")
+    labels = {listing.task or "label"} if listing.numeric else {clip.label for clip in clips}
+    return Dataset(
+        name=path.name if path.is_dir() else path.stem,
+        source=path,
+        kind=listing.kind,
+        clips=tuple(clips),
+        labels=tuple(sorted(labels)),
+        numeric=listing.numeric,
+        synthetic=listing.synthetic,
+        credit=listing.credit,
+        unseen_speakers=has_unseen_speakers(clips),
+        notes=(*listing.notes, *notes),
+    )
+
+
+def list_clips(
+    source: str | Path, options: DataOptions = _DEFAULTS, *, split: bool = True
+) -> Listing:
+    """Recognise the layout and list its clips, refusing what can be refused without decoding."""
+    if options.fold is not None and options.fold not in range(FOLDS):
+        raise EarwireError(f"--fold must be from 0 to {FOLDS - 1}, not {options.fold}.")
+    path = _resolve(source)
+    listing = _recognise(path, options)
+    if not listing.clips:
+        raise EarwireError(f"{path} holds no clips for this task.")
+    _refuse_unused_options(listing, options)
+    if options.numeric and not listing.numeric:
+        values = parse_numbers({clip.label: clip.label for clip in listing.clips}, "label")
+        clips = tuple(replace(clip, label=repr(values[clip.label])) for clip in listing.clips)
+        listing = replace(listing, clips=clips, numeric=True)
+    if split:
+        check_labels(listing.clips, {clip.label for clip in listing.clips}, listing.numeric)
+        check_given_splits(listing.clips)
+    return listing
+
+
+def _resolve(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    try:
+        if str(source) and path.exists():
+            return path.resolve()
+    except OSError as error:
+        raise EarwireError(f"{source}: {error.strerror}") from error
+    if str(source) == "demo":
+        return demo_folder()
+    raise EarwireError(f"There is no folder or table at {str(source)!r}.")
+
+
+def _recognise(path: Path, options: DataOptions) -> Listing:
+    if not path.is_dir():
+        if path.suffix.lower() in table.SUFFIXES:
+            return table.read_table(path, options)
+        raise EarwireError(f"{path} is not a dataset. {_EXPECTED}")
+    folder = Folder(path)
+    for read in READERS:
+        if listing := read(folder, options):
+            return listing
+    if tables := table.tables_in(folder):
+        return table.read_table(min(tables), options)  # raises, naming the table's columns
+    if folder.audio:
+        raise EarwireError(f"The clips in {path} have no labels. {_EXPECTED}")
+    raise EarwireError(f"{path} holds no audio files ({', '.join(AUDIO_SUFFIXES)}).")
+
+
+def _refuse_unused_options(listing: Listing, options: DataOptions) -> None:
+    if options.task and not listing.task:
+        raise EarwireError(f"--task is for a corpus or a table; this is read as {listing.kind}.")
+    if (options.tier or options.groups) and listing.kind != "TextGrids":
+        raise EarwireError(f"--tier and --group are for TextGrids; this is read as {listing.kind}.")
+    if options.fold not in (None, listing.fold) and any(clip.split for clip in listing.clips):
+        raise EarwireError("--fold is for data without splits of its own.")

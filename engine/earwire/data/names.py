@@ -1,0 +1,63 @@
+"""What file and folder names say about a clip."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PureWindowsPath
+
+from earwire.data.dataset import Clip
+from earwire.data.files import tidy
+
+SPEECH_COMMANDS = re.compile(r"(?:.*_)?(?P<speaker>[^_]+)_nohash_\d+(?:\.wav)?")
+EMODB = re.compile(r"(?P<speaker>\d\d)[ab]\d\d(?P<emotion>[WLEAFTN])[a-z]")
+RAVDESS = re.compile(
+    r"0[123]-(?P<channel>0[12])-(?P<emotion>0[1-8])-0[12]-0[12]-0[12]-(?P<speaker>\d\d)"
+)
+HILLENBRAND = re.compile(r"(?P<speaker>[mwbg]\d\d)(?P<vowel>a[ehw]|e[hir]|i[hy]|o[ao]|u[hw])")
+ARTICULATION_INDEX = re.compile(
+    r"(?:(?P<first>[sp])_)?(?P<speaker>[mf]\d{3})_(?(first)|(?P<second>[sp])_)(?P<syllable>[\w@]+)"
+)
+IEMOCAP = re.compile(r"Ses(?P<group>0[1-5])[FM]_\w+_(?P<voice>[FM])\d{3}")
+
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
+}
+
+
+def speaker_in(stem: str) -> str | None:
+    """The speaker, where the name follows a known corpus's scheme."""
+    for scheme in (SPEECH_COMMANDS, EMODB, RAVDESS, HILLENBRAND, ARTICULATION_INDEX):
+        if match := scheme.fullmatch(stem):
+            return match["speaker"]
+    if match := IEMOCAP.fullmatch(stem):
+        return f"Ses{match['group']}{match['voice']}"
+    return None
+
+
+def with_named_speakers(clips: Sequence[Clip]) -> tuple[tuple[Clip, ...], tuple[str, ...]]:
+    """The clips with the speakers that their names give, and a note if any did."""
+    named = tuple(replace(clip, speaker=speaker_in(clip.path.stem)) for clip in clips)
+    for clip in named:
+        if clip.speaker:
+            return named, (f"Speakers are from file names: {clip.name} is {clip.speaker}.",)
+    return named, ()
+
+
+def guess_label_and_speaker(file_name: str) -> tuple[str, str | None]:
+    """A first guess for the user to correct: `label/...` or `label_speaker_take`.
+
+    The label is empty where the name suggests none.
+    """
+    path = PureWindowsPath(tidy(file_name))  # takes either slash
+    folder = path.parent.name
+    if speaker := speaker_in(path.stem):
+        label, found, _ = path.stem.partition(f"_{speaker}_nohash_")
+        return folder or (label if found else ""), speaker
+    fields = [field for field in re.split(r"[_\s-]+", path.stem) if field]
+    if fields and re.fullmatch(r"\(?\d+\)?", fields[-1]):
+        fields.pop()
+    if folder:
+        fields = [folder, *(field for field in fields if field != folder)]
+    return (fields[0] if fields else ""), (fields[1] if len(fields) > 1 else None)

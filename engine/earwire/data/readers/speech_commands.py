@@ -1,0 +1,69 @@
+"""Speech Commands v0.01 and v0.02: the main archives, and the test archives."""
+
+from pathlib import Path
+
+from earwire.data.dataset import Clip, DataOptions, Listing
+from earwire.data.files import Folder, numbered_lines
+from earwire.data.names import speaker_in
+from earwire.data.readers.common import choose_task, partial_note
+from earwire.data.wording import count, refuse
+from earwire.errors import EarwireError
+
+KIND = "Speech Commands"
+CREDIT = "Speech Commands, Pete Warden, Google (CC BY 4.0)"
+KEYWORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
+UNKNOWN = "_unknown_"
+_NOT_SPEECH = ("_background_noise_", "_silence_")
+_LISTS = {"validation": "validation_list.txt", "test": "testing_list.txt"}
+_V2_CLIPS = 105_829
+
+
+def read(folder: Folder, options: DataOptions) -> Listing | None:
+    marks = (*_LISTS.values(), "_background_noise_", UNKNOWN)
+    roots = {path.parent for mark in marks for path in folder.near(mark)}
+    roots = {root for root in roots if _is_archive(root)}
+    if not roots:
+        return None
+    if len(roots) > 1:
+        refuse(f"There are several copies of {KIND}. Choose one:", sorted(map(str, roots)))
+    root = roots.pop()
+    is_test_archive = (root / UNKNOWN).is_dir()
+    task = choose_task(options, KIND, ["keywords"] if is_test_archive else ["keywords", "words"])
+    audio = [path for path in folder.audio if path.parent.parent == root]
+    speech = {f"{p.parent.name}/{p.name}": p for p in audio if p.parent.name not in _NOT_SPEECH}
+    listed = {} if is_test_archive else _official_splits(root, speech)
+    clips = tuple(
+        Clip(
+            path,
+            path.parent.name if task == "words" or path.parent.name in KEYWORDS else UNKNOWN,
+            speaker_in(path.stem),
+            None if is_test_archive else listed.get(name, "train"),
+        )
+        for name, path in speech.items()
+    )
+    notes = partial_note(len(clips), _V2_CLIPS) if (root / "backward").is_dir() else []
+    if is_test_archive:
+        notes.append("This is the test archive, which has no official splits.")
+    if noise := len(audio) - len(speech):
+        notes.append(f"Left out {count(noise, 'clip')} of noise or silence.")
+    return Listing(KIND, clips, task, credit=CREDIT, notes=tuple(notes))
+
+
+def _is_archive(root: Path) -> bool:
+    """A few of the corpus's folders without its lists are ordinary label folders."""
+    if any((root / name).is_file() for name in _LISTS.values()):
+        return any(root.glob("*/*_nohash_*"))
+    return all((root / word).is_dir() for word in KEYWORDS)
+
+
+def _official_splits(root: Path, speech: dict[str, Path]) -> dict[str, str]:
+    listed, missing = {}, []
+    for split, name in _LISTS.items():
+        if not (root / name).is_file():
+            raise EarwireError(f"{KIND} is partly copied: {root / name} is missing.")
+        for where, line in numbered_lines(root / name):
+            listed[line] = split
+            if line not in speech:
+                missing.append(f"{where}: {line} is missing")
+    refuse(f"{KIND} in {root} is partly copied:", missing)
+    return listed

@@ -1,0 +1,22 @@
+"""Counts and lists, as messages and notes give them."""
+
+from collections.abc import Iterable, Sequence
+
+from earwire.errors import EarwireError
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: Iterable[str], limit: int = 5, separator: str = ", ") -> str:
+    """The first few items, and how many more there are."""
+    listed = list(items)
+    shown = separator.join(listed[:limit])
+    return shown if len(listed) <= limit else f"{shown}{separator}and {len(listed) - limit:,} more"
+
+
+def refuse(headline: str, problems: Sequence[str]) -> None:
+    """Raise one error for all the problems, if there are any."""
+    if problems:
+        raise EarwireError(f"{headline}\n  " + some(problems, 10, "\n  "))
