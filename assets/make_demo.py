@@ -1,0 +1,59 @@
+"""Synthesise the demo set with espeak-ng, which must be on the PATH: python assets/make_demo.py"""
+
+import csv
+import random
+import subprocess
+from pathlib import Path
+
+import av
+import numpy as np
+
+from earwire.data import read_audio
+
+DEMO = Path(__file__).parent / "demo"
+RATE = 16_000
+SAMPLES = 9_600  # every clip is as long as the others, so that length cannot give the label away
+VOICING = {"ba": "voiced", "da": "voiced", "pa": "voiceless", "ta": "voiceless"}
+VOICES = [*(f"m{n}" for n in range(1, 9)), *(f"f{n}" for n in range(1, 6))]
+VOICES += ["klatt", "klatt2", "linda", "steph", "max", "john", "Annie"]
+TAKES = 3
+
+
+def synthesise(syllable: str, voice: str, chance: random.Random) -> np.ndarray:
+    pitch, speed = chance.randint(25, 75), chance.randint(150, 210)
+    command = ["espeak-ng", "--stdout", "-z", "-v", f"en-us+{voice}", f"-p{pitch}", f"-s{speed}"]
+    wav = subprocess.run([*command, f"[[{syllable[0]}'A:]]"], check=True, capture_output=True)
+    sound = read_audio(wav.stdout, RATE)
+    audible = np.flatnonzero(np.abs(sound) > 0.002)
+    sound = sound[audible[0] : audible[-1] + 1][:SAMPLES]
+    sound *= chance.uniform(0.03, 0.08) / sound.std()
+    before = chance.randint(0, SAMPLES - len(sound))
+    return np.pad(sound, (before, SAMPLES - len(sound) - before))
+
+
+def write_flac(path: Path, samples: np.ndarray) -> None:
+    pcm = np.round(samples.clip(-1, 1) * 32_767).astype(np.int16)
+    frame = av.AudioFrame.from_ndarray(pcm[None], format="s16", layout="mono")
+    frame.sample_rate = RATE
+    options = {"fflags": "bitexact", "metadata_header_padding": "0"}
+    with av.open(path, "w", container_options=options) as container:
+        stream = container.add_stream("flac", rate=RATE, layout="mono")
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+def main() -> None:
+    chance = random.Random(0)
+    rows = [["path", "label", "speaker", "voicing"]]
+    for syllable, voicing in VOICING.items():
+        (DEMO / syllable).mkdir(parents=True, exist_ok=True)
+        for voice in VOICES:
+            for take in range(1, TAKES + 1):
+                path = f"{syllable}/{syllable}_{voice.lower()}_{take}.flac"
+                write_flac(DEMO / path, synthesise(syllable, voice, chance))
+                rows.append([path, syllable, voice.lower(), voicing])
+    with (DEMO / "clips.csv").open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+if __name__ == "__main__":
+    main()
