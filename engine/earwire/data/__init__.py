@@ -2,6 +2,7 @@
 
 from earwire.data.audio import is_silent, max_clip_seconds, read_audio, read_clip
 from earwire.data.dataset import SPLITS, Clip, DataOptions, Dataset, Listing
+from earwire.data.download import download_speech_commands
 from earwire.data.files import AUDIO_SUFFIXES
 from earwire.data.loading import list_clips, load_dataset
 from earwire.data.names import guess_label_and_speaker
@@ -14,6 +15,7 @@ __all__ = [
     "DataOptions",
     "Dataset",
     "Listing",
+    "download_speech_commands",
     "guess_label_and_speaker",
     "is_silent",
     "known_datasets",

@@ -1,6 +1,7 @@
 """Everything about clips and labels that can be found wrong before a model is loaded."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from earwire.data.audio import is_silent, max_clip_seconds, read_native
-from earwire.data.dataset import Clip
+from earwire.data.dataset import Clip, Listing
 from earwire.data.wording import count, refuse, some
 from earwire.errors import EarwireError
 
@@ -93,10 +94,11 @@ def drop_duplicates(clips: Sequence[Clip]) -> tuple[list[Clip], list[str]]:
     return [clip for clip in clips if id(clip) in kept], notes
 
 
-def check_labels(clips: Sequence[Clip], expected: set[str], numeric: bool) -> None:
-    """Refuse labels that cannot be learnt. One in `expected` may have lost all its clips."""
+def check_labels(clips: Sequence[Clip], listing: Listing) -> None:
+    """Refuse labels that cannot be learnt. `clips` are those of the listing that are left."""
+    expected = {clip.label for clip in listing.clips}
     counts = Counter(clip.label for clip in clips)
-    if numeric:
+    if listing.numeric:
         if len(clips) < MIN_NUMERIC_CLIPS:
             raise EarwireError(
                 f"Too few clips: {len(clips)}. A numeric target needs {MIN_NUMERIC_CLIPS}."
@@ -107,12 +109,14 @@ def check_labels(clips: Sequence[Clip], expected: set[str], numeric: bool) -> No
     if len(expected) == 1:
         raise EarwireError(f"There is only one label, {min(expected)!r}. A task needs two or more.")
     few = [label for label in sorted(expected) if counts[label] < MIN_CLIPS_PER_LABEL]
-    if few:
-        numbers = all(
-            label.lstrip("-").replace(",", ".").replace(".", "").isdecimal() for label in few
-        )
-        raise EarwireError(
-            f"Too few clips for {some((f'{label!r} ({counts[label]})' for label in few), 8)}. "
-            f"Each label needs at least {MIN_CLIPS_PER_LABEL}."
-            + (" If the labels are measurements, use --numeric." if numbers else "")
-        )
+    if not few:
+        return
+    hint = ""
+    if all(re.fullmatch(r"-?[\d.,]+", label) for label in expected):
+        hint = " If the labels are measurements, use --numeric."
+    elif listing.kind == "TextGrids":
+        hint = " Choose and merge labels with --group CLASS=a,b."
+    raise EarwireError(
+        f"Too few clips for {some((f'{label!r} ({counts[label]})' for label in few), 8)}. "
+        f"Each label needs at least {MIN_CLIPS_PER_LABEL}.{hint}"
+    )

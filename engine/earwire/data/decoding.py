@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,6 +16,7 @@ _FFMPEG_OPTIONS = {
 }
 _CODEC_PADDING_SECONDS = 0.1
 _UNKNOWN_WAV_SIZE = 0x7FFF0000  # programs that write to a pipe state a size from here upwards
+_WAV_HEADER_BYTES = 44  # some programs count the header in the size of the samples
 _RATES = range(1_000, 768_001)
 
 
@@ -39,7 +41,7 @@ def _decode_container(container: Any, name: str, max_seconds: float) -> tuple[np
         raise EarwireError(f"{name}: the file has no audio track")
     stream = container.streams.audio[0]
     parts, length, rate = [], 0, 0
-    for frame in container.decode(stream):
+    for frame in _frames(container, stream):
         if rate and frame.sample_rate != rate:
             raise EarwireError(f"{name}: the sample rate changes within the file")
         rate = frame.sample_rate
@@ -55,6 +57,13 @@ def _decode_container(container: Any, name: str, max_seconds: float) -> tuple[np
     if stated - length / rate > _CODEC_PADDING_SECONDS:
         raise EarwireError(f"{name}: the file is cut off ({length / rate:.2f} of {stated:.2f} s)")
     return np.concatenate(parts), rate
+
+
+def _frames(container: Any, stream: Any) -> Iterator[Any]:
+    for packet in container.demux(stream):
+        # Taggers leave zeros at the end of an MP3, which its decoder takes for a damaged frame.
+        if container.format.name != "mp3" or not packet.size or any(bytes(packet)[:4]):
+            yield from packet.decode()
 
 
 def _mono(frame: Any) -> np.ndarray:
@@ -91,7 +100,7 @@ def _wav_is_cut_off(file: BinaryIO) -> bool:
     while len(chunk := file.read(8)) == 8:
         kind, length = struct.unpack("<4sI", chunk)
         if kind == b"data":
-            return size - file.tell() < length < _UNKNOWN_WAV_SIZE
+            return size - file.tell() + _WAV_HEADER_BYTES < length < _UNKNOWN_WAV_SIZE
         if not kind.isascii() or b"\0" in kind:
             break
         file.seek(length + length % 2, io.SEEK_CUR)

@@ -7,13 +7,18 @@ from earwire.data.checks import Progress, check_audio, check_labels, drop_duplic
 from earwire.data.dataset import FOLDS, DataOptions, Dataset, Listing
 from earwire.data.files import AUDIO_SUFFIXES, Folder
 from earwire.data.numbers import parse_numbers
-from earwire.data.readers import READERS, table
+from earwire.data.readers import READERS, table, textgrids
 from earwire.data.splits import assign_splits, check_given_splits, has_unseen_speakers
 from earwire.data.store import demo_folder
+from earwire.data.wording import some
 from earwire.errors import EarwireError
 
 _DEFAULTS = DataOptions()
 _EXPECTED = "Give a folder with a subfolder for each label, a CSV table (path,label), or a corpus."
+_HINTS = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "Save the sheet as CSV UTF-8."),
+    **dict.fromkeys((".zip", ".gz", ".tar"), "Unpack it and give the folder."),
+}
 
 
 def load_dataset(
@@ -32,7 +37,7 @@ def load_dataset(
     if split:
         clips, dropped = drop_duplicates(clips)
         try:
-            check_labels(clips, {clip.label for clip in listed}, listing.numeric)
+            check_labels(clips, listing)
         except EarwireError as error:
             raise EarwireError(" ".join([str(error), *notes, *dropped])) from None
         clips, made = assign_splits(clips, listing.numeric, options.fold)
@@ -72,7 +77,7 @@ def list_clips(
         clips = tuple(replace(clip, label=repr(values[clip.label])) for clip in listing.clips)
         listing = replace(listing, clips=clips, numeric=True)
     if split:
-        check_labels(listing.clips, {clip.label for clip in listing.clips}, listing.numeric)
+        check_labels(listing.clips, listing)
         check_given_splits(listing.clips)
     return listing
 
@@ -93,11 +98,14 @@ def _recognise(path: Path, options: DataOptions) -> Listing:
     if not path.is_dir():
         if path.suffix.lower() in table.SUFFIXES:
             return table.read_table(path, options)
-        raise EarwireError(f"{path} is not a dataset. {_EXPECTED}")
+        if path.suffix.lower() == textgrids.SUFFIX:
+            return textgrids.read_grids([path], Folder(path.parent), options)
+        hint = _HINTS.get(path.suffix.lower(), _EXPECTED)
+        raise EarwireError(f"{path} cannot be read as a dataset. {hint}")
     folder = Folder(path)
     for read in READERS:
         if listing := read(folder, options):
-            return listing
+            return replace(listing, notes=listing.notes + _note_on_the_rest(folder, listing))
     if tables := table.tables_in(folder):
         return table.read_table(min(tables), options)  # raises, naming the table's columns
     if folder.audio:
@@ -105,10 +113,21 @@ def _recognise(path: Path, options: DataOptions) -> Listing:
     raise EarwireError(f"{path} holds no audio files ({', '.join(AUDIO_SUFFIXES)}).")
 
 
+def _note_on_the_rest(folder: Folder, listing: Listing) -> tuple[str, ...]:
+    """A corpus or a table may have been found in a folder that holds other audio too."""
+    if listing.kind == "label folders":  # accounts for every file itself
+        return ()
+    depth = len(folder.path.parts)
+    used = {clip.path.parts[depth : depth + 1] for clip in listing.clips}
+    nested = (path.parts[depth:] for path in folder.audio if path.parent != folder.path)
+    rest = sorted({parts[0] for parts in nested if parts[:1] not in used})
+    return (f"Read as {listing.kind}, which leaves out the audio in {some(rest)}.",) if rest else ()
+
+
 def _refuse_unused_options(listing: Listing, options: DataOptions) -> None:
     if options.task and not listing.task:
         raise EarwireError(f"--task is for a corpus or a table; this is read as {listing.kind}.")
-    if (options.tier or options.groups) and listing.kind != "TextGrids":
+    if (options.tier or options.groups) and listing.kind != textgrids.KIND:
         raise EarwireError(f"--tier and --group are for TextGrids; this is read as {listing.kind}.")
     if options.fold not in (None, listing.fold) and any(clip.split for clip in listing.clips):
         raise EarwireError("--fold is for data without splits of its own.")

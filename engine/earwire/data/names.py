@@ -10,9 +10,7 @@ from earwire.data.files import tidy
 
 SPEECH_COMMANDS = re.compile(r"(?:.*_)?(?P<speaker>[^_]+)_nohash_\d+(?:\.wav)?")
 EMODB = re.compile(r"(?P<speaker>\d\d)[ab]\d\d(?P<emotion>[WLEAFTN])[a-z]")
-RAVDESS = re.compile(
-    r"0[123]-(?P<channel>0[12])-(?P<emotion>0[1-8])-0[12]-0[12]-0[12]-(?P<speaker>\d\d)"
-)
+RAVDESS = re.compile(r"0[123]-0[12]-(?P<emotion>0[1-8])-0[12]-0[12]-0[12]-(?P<speaker>\d\d)")
 HILLENBRAND = re.compile(r"(?P<speaker>[mwbg]\d\d)(?P<vowel>a[ehw]|e[hir]|i[hy]|o[ao]|u[hw])")
 ARTICULATION_INDEX = re.compile(
     r"(?:(?P<first>[sp])_)?(?P<speaker>[mf]\d{3})_(?(first)|(?P<second>[sp])_)(?P<syllable>[\w@]+)"

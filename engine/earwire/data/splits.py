@@ -44,7 +44,7 @@ def assign_splits(
         test = _test(pool, numeric) if fold is None else _fold(pool, numeric, fold)
         split |= {clip.digest: "test" for clip in test}
         if len(_speakers(pool)) == 1 and _speakers(test) and len(_speakers(clips)) > 1:
-            notes.append("The one training speaker is also the test speaker.")
+            notes.append("With one training speaker, the test uses held-out training clips.")
     if "validation" not in split.values():
         pool = [clip for clip in clips if split[clip.digest] == "train"]
         validation = _validation(pool, numeric)
@@ -66,14 +66,14 @@ def has_unseen_speakers(clips: Sequence[Clip]) -> bool:
 
 
 def _test(pool: list[Clip], numeric: bool) -> list[Clip]:
-    if test := _hold_out(_units(pool), TEST_SHARE, numeric):
+    if test := _hold_out(_units(pool), TEST_SHARE, numeric, reserve=2):
         return test
     if len(_speakers(pool)) > 1:
         raise EarwireError(
             "No speaker can be held out for testing, since each is the only one to have some "
             "label. Record each label from two or more speakers, or give no speakers."
         )
-    return _hold_out([[clip] for clip in pool], TEST_SHARE, numeric)
+    return _hold_out([[clip] for clip in pool], TEST_SHARE, numeric, reserve=2)
 
 
 def _validation(pool: list[Clip], numeric: bool) -> list[Clip]:
@@ -99,22 +99,24 @@ def _units(clips: list[Clip]) -> list[Unit]:
     return list(units.values())
 
 
-def _hold_out(units: list[Unit], share: float, numeric: bool) -> list[Clip]:
-    """About `share` of the clips, in whole units, leaving every label some clips to train on."""
-    kept, candidates = _deal(units, [1 - share, share], numeric)
-    trained = {label for unit in kept for label in _strata(unit, numeric)}
-    held = []
-    for unit in candidates:
-        if trained.issuperset(_strata(unit, numeric)):
-            held += unit
-        else:
-            trained.update(_strata(unit, numeric))
-    if held:
-        return held
-    # Dealing is greedy, and can miss the only unit that could be spared.
+def _hold_out(units: list[Unit], share: float, numeric: bool, reserve: int = 1) -> list[Clip]:
+    """About `share` of the clips, in whole units, with every label that can be spared.
+
+    Each label keeps one unit to train on, and `reserve` units if it has more than that.
+    """
+    kept, dealt = _deal(units, [1 - share, share], numeric)
     holders = Counter(label for unit in units for label in _strata(unit, numeric))
-    spare = [u for u in units if all(holders[label] > 1 for label in _strata(u, numeric))]
-    return max(spare, key=_dealing_order, default=[])
+    spare = Counter({label: max(n - reserve, min(n - 1, 1)) for label, n in holders.items()})
+    held: list[Clip] = []
+    covered: set[str] = set()
+    # After the units dealt, the smallest of the others make up for any label still missing.
+    for place, unit in enumerate([*dealt, *reversed(kept)]):
+        labels = set(_strata(unit, numeric))
+        if (place < len(dealt) or labels - covered) and all(spare[label] for label in labels):
+            held += unit
+            covered |= labels
+            spare.subtract(labels)
+    return held
 
 
 def _deal(units: list[Unit], shares: list[float], numeric: bool) -> list[list[Unit]]:

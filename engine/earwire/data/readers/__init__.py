@@ -1,6 +1,28 @@
 """One module for each layout. Its `read` gives a listing, or None for a folder that is not its."""
 
-from earwire.data.readers import folders, speech_commands, table
+from earwire.data.readers import (
+    articulation_index,
+    asvspoof,
+    emodb,
+    folders,
+    hillenbrand,
+    iemocap,
+    ravdess,
+    speech_commands,
+    table,
+    textgrids,
+)
 
-# The first to answer wins, so a user's own table comes first and the loosest layout last.
-READERS = (table.read, speech_commands.read, folders.read)
+# The first to answer wins, so a user's own annotations come first and the loosest layout last.
+READERS = (
+    table.read,
+    textgrids.read,
+    asvspoof.read,
+    iemocap.read,
+    speech_commands.read,
+    articulation_index.read,
+    emodb.read,
+    hillenbrand.read,
+    ravdess.read,
+    folders.read,
+)

@@ -1,11 +1,12 @@
 """What the corpus readers share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from earwire.data.dataset import DataOptions
-from earwire.data.wording import count, some
+from earwire.data.files import Folder
+from earwire.data.wording import count, refuse, some
 from earwire.errors import EarwireError
 
 
@@ -17,16 +18,35 @@ def choose_task(options: DataOptions, corpus: str, tasks: Sequence[str]) -> str:
     raise EarwireError(f"{corpus} has no task {options.task!r}. Choose from: {', '.join(tasks)}.")
 
 
+def only_copy(corpus: str, roots: Collection[Path]) -> Path:
+    if len(roots) > 1:
+        refuse(f"There are several copies of {corpus}. Choose one:", sorted(map(str, roots)))
+    return next(iter(roots))
+
+
 def match_names(
-    audio: Sequence[Path], scheme: re.Pattern[str]
+    folder: Folder, options: DataOptions, scheme: re.Pattern[str], own_folders: str
 ) -> tuple[dict[Path, re.Match[str]], list[str]]:
-    """The files named by `scheme` and a note on the rest; nothing unless most are so named."""
-    matches = {path: match for path in audio if (match := scheme.fullmatch(path.stem))}
-    if 2 * len(matches) <= len(audio):
+    """For a corpus known by its file names: the files so named, and a note on the rest.
+
+    Nothing matches unless most files do. Nor does it where someone has sorted them into folders
+    whose names do not fit `own_folders`: those are that person's labels, unless a task is chosen.
+    """
+    matches = {path: match for path in folder.audio if (match := scheme.fullmatch(path.stem))}
+    parents = {path.parent.name for path in matches}
+    resorted = len(parents) > 1 and not all(re.fullmatch(own_folders, p, re.I) for p in parents)
+    if 2 * len(matches) <= len(folder.audio) or (resorted and not options.task):
         return {}, []
-    others = [path.name for path in audio if path not in matches]
+    others = [path.name for path in folder.audio if path not in matches]
     note = f"Left out {count(len(others), 'file')} not named as in the corpus: {some(others)}."
     return matches, [note] if others else []
+
+
+def check_complete(corpus: str, missing: Sequence[str], options: DataOptions) -> list[str]:
+    """Refuse a copy that lacks what its own lists name, or with `skip_bad` note it."""
+    if not options.skip_bad:
+        refuse(f"{corpus} is partly copied (--skip-bad reads what is there):", missing)
+    return [f"This copy is incomplete: {some(missing, 3, '; ')}."] if missing else []
 
 
 def partial_note(found: int, whole: int) -> list[str]:

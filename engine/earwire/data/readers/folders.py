@@ -34,6 +34,8 @@ def read(folder: Folder, options: DataOptions) -> Listing | None:
     named, notes = with_named_speakers(clips)
     if loose:
         notes += (f"Left out {count(len(loose), 'clip')} in no label's folder: {some(loose)}.",)
+    if deep := next((parts for parts in inside.values() if len(parts) > depth + 2), None):
+        notes += (f"Folders below a label's are ignored: {'/'.join(deep)} is {deep[depth]!r}.",)
     folders = {path.name for path in root.iterdir() if path.is_dir() and not is_hidden(path.name)}
     if empty := sorted(folders - tops):
         notes += (f"Left out {count(len(empty), 'folder')} with no audio: {some(empty)}.",)

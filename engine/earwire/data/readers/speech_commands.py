@@ -5,8 +5,8 @@ from pathlib import Path
 from earwire.data.dataset import Clip, DataOptions, Listing
 from earwire.data.files import Folder, numbered_lines
 from earwire.data.names import speaker_in
-from earwire.data.readers.common import choose_task, partial_note
-from earwire.data.wording import count, refuse
+from earwire.data.readers.common import check_complete, choose_task, only_copy, partial_note
+from earwire.data.wording import count
 from earwire.errors import EarwireError
 
 KIND = "Speech Commands"
@@ -15,6 +15,7 @@ KEYWORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go
 UNKNOWN = "_unknown_"
 _NOT_SPEECH = ("_background_noise_", "_silence_")
 _LISTS = {"validation": "validation_list.txt", "test": "testing_list.txt"}
+_V1_CLIPS = 64_721  # without the six files of noise
 _V2_CLIPS = 105_829
 
 
@@ -24,14 +25,13 @@ def read(folder: Folder, options: DataOptions) -> Listing | None:
     roots = {root for root in roots if _is_archive(root)}
     if not roots:
         return None
-    if len(roots) > 1:
-        refuse(f"There are several copies of {KIND}. Choose one:", sorted(map(str, roots)))
-    root = roots.pop()
+    root = only_copy(KIND, roots)
     is_test_archive = (root / UNKNOWN).is_dir()
     task = choose_task(options, KIND, ["keywords"] if is_test_archive else ["keywords", "words"])
     audio = [path for path in folder.audio if path.parent.parent == root]
     speech = {f"{p.parent.name}/{p.name}": p for p in audio if p.parent.name not in _NOT_SPEECH}
-    listed = {} if is_test_archive else _official_splits(root, speech)
+    listed, missing = ({}, []) if is_test_archive else _official_splits(root, speech)
+    notes = check_complete(KIND, missing, options)
     clips = tuple(
         Clip(
             path,
@@ -41,8 +41,9 @@ def read(folder: Folder, options: DataOptions) -> Listing | None:
         )
         for name, path in speech.items()
     )
-    notes = partial_note(len(clips), _V2_CLIPS) if (root / "backward").is_dir() else []
-    if is_test_archive:
+    if not is_test_archive:
+        notes += partial_note(len(clips), _V2_CLIPS if (root / "backward").is_dir() else _V1_CLIPS)
+    else:
         notes.append("This is the test archive, which has no official splits.")
     if noise := len(audio) - len(speech):
         notes.append(f"Left out {count(noise, 'clip')} of noise or silence.")
@@ -56,7 +57,7 @@ def _is_archive(root: Path) -> bool:
     return all((root / word).is_dir() for word in KEYWORDS)
 
 
-def _official_splits(root: Path, speech: dict[str, Path]) -> dict[str, str]:
+def _official_splits(root: Path, speech: dict[str, Path]) -> tuple[dict[str, str], list[str]]:
     listed, missing = {}, []
     for split, name in _LISTS.items():
         if not (root / name).is_file():
@@ -65,5 +66,4 @@ def _official_splits(root: Path, speech: dict[str, Path]) -> dict[str, str]:
             listed[line] = split
             if line not in speech:
                 missing.append(f"{where}: {line} is missing")
-    refuse(f"{KIND} in {root} is partly copied:", missing)
-    return listed
+    return listed, missing

@@ -117,13 +117,16 @@ def _rows(table: Path, target: str) -> dict[str, dict[str, str]]:
     if header is None:
         raise EarwireError(f"{table} has no header row with the columns path and label.")
     lines = list(io.StringIO(text, newline=None))[header.line - 1 :]
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     rows = {}
+    line = header.line  # where the row being read starts
     try:
         columns = _with_standard_names([_column(cell) for cell in next(reader)])
         _check_columns(columns, target, f"{table}, line {header.line}")
+        line += 1
         for cells in reader:
-            where = f"{table.name}, line {header.line - 1 + reader.line_num}"
+            where = f"{table.name}, line {line}"
+            line = header.line + reader.line_num
             cells = [cell.strip() for cell in cells]
             if any(cells[len(columns) :]):
                 raise EarwireError(
@@ -132,7 +135,7 @@ def _rows(table: Path, target: str) -> dict[str, dict[str, str]]:
             if any(cells):
                 rows[where] = dict(zip(columns, cells + [""] * len(columns), strict=False))
     except csv.Error as error:
-        raise EarwireError(f"{table}, line {header.line - 1 + reader.line_num}: {error}") from error
+        raise EarwireError(f"{table}, line {line}: misplaced quotation marks ({error}).") from error
     if not rows:
         raise EarwireError(f"{table} lists no clips.")
     return rows

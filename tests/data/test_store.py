@@ -1,0 +1,51 @@
+import pytest
+
+from data.builders import noise, wav
+from earwire.data import guess_label_and_speaker, known_datasets, load_dataset, save_upload
+from earwire.errors import EarwireError
+
+
+def test_an_upload_comes_back_as_given_and_stays_in_its_folder(data_home):
+    rows = [
+        ("take.wav", "01", "p"),
+        ("take.wav", "../up", None),
+        ("../../out.wav", 'a,"b"', "q;r"),
+        ("..\\..\\ʃ.wav", "ʃ", "p"),
+        ("x" * 300 + ".wav", "NA", "p"),
+    ]
+    clips = [(file, wav(noise(label)), label, speaker) for file, label, speaker in rows]
+    path = save_upload("../my set", clips)
+    assert path == data_home / "datasets/my-set"
+    assert all(file.is_relative_to(path) for file in data_home.rglob("*") if file.is_file())
+    read = load_dataset(path, split=False).clips
+    assert [(c.path.read_bytes(), c.label, c.speaker) for c in read] == [c[1:] for c in clips]
+
+
+def test_an_upload_overwrites_nothing():
+    paths = [save_upload(n, [("a.wav", bytes([i]), "a", None)]) for i, n in enumerate("xx")]
+    save_upload("demo", [("a.wav", b"", "a", None)])
+    assert [next(path.glob("clips/*")).read_bytes() for path in paths] == [b"\0", b"\1"]
+    assert list(known_datasets()) == ["demo", "demo-2", "x", "x-2"]
+
+
+def test_an_unlabelled_upload_is_refused():
+    with pytest.raises(EarwireError, match=r"a\.wav"):
+        save_upload("x", [("a.wav", b"", " ", None)])
+    assert list(known_datasets()) == ["demo"]
+
+
+@pytest.mark.parametrize(
+    ("name", "guess"),
+    [
+        ("yes/0c54_nohash_0.wav", ("yes", "0c54")),
+        ("0c54_nohash_0.wav", ("", "0c54")),
+        ("bed_0c54_nohash_0.wav.wav", ("bed", "0c54")),
+        ("ba_anna_1.wav", ("ba", "anna")),
+        ("set\\ba\\ba_anna_1.wav", ("ba", "anna")),
+        ("ba/anna-2.flac", ("ba", "anna")),
+        ("ba (2).m4a", ("ba", None)),
+        ("17.wav", ("", None)),
+    ],
+)
+def test_guesses_from_file_names(name, guess):
+    assert guess_label_and_speaker(name) == guess
