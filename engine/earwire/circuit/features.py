@@ -1,0 +1,122 @@
+"""Each clip's front-end output: computed once, kept on disk, and served in batches."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from earwire.circuit.packed import Packed
+from earwire.data import Clip, read_clip
+from earwire.home import folder
+from earwire.models.encoder import Encoder
+from earwire.progress import Progress, Report, silent
+from earwire.storage import replacing
+
+# A forward pass takes clips until it holds this many frames; a longer clip goes alone.
+BATCH_FRAMES = {"cpu": 512, "other": 8192}
+
+
+@torch.no_grad()
+def _stored(
+    key: str, clips: Sequence[Clip], compute: Callable[[int], Tensor], report: Report, stage: str
+) -> list[Path]:
+    root = folder("cache", "frames", key)
+    paths = [root / f"{clip.digest}.npy" for clip in clips]
+    missing = {path: index for index, path in enumerate(paths) if not path.exists()}
+    for done, (path, index) in enumerate(missing.items(), 1):
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.save(file, compute(index).cpu().numpy(), allow_pickle=False)
+        report(Progress(stage, done, len(missing)))
+    return paths
+
+
+class Features:
+    """Clips as frames x width matrices, which may be files that are read when asked for."""
+
+    def __init__(self, clips: Sequence[Path | Tensor], device: torch.device | str = "cpu") -> None:
+        self._clips = clips
+        self.device = torch.device(device)
+        self.lengths = [len(self._array(index)) for index in range(len(clips))]
+
+    @classmethod
+    def cached(cls, encoder: Encoder, clips: Sequence[Clip], report: Report = silent) -> "Features":
+        def compute(index: int) -> Tensor:
+            return encoder.front_end(torch.tensor(read_clip(clips[index], encoder.rate)))
+
+        paths = _stored(encoder.front_end_key, clips, compute, report, "Running the front end")
+        return cls(paths, encoder.device)
+
+    def derived(
+        self, key: str, clips: Sequence[Clip], function: Callable[[Packed], Tensor], report: Report
+    ) -> "Features":
+        """These clips after more layers, cached in the same way under `key`."""
+        paths = _stored(
+            key, clips, lambda i: function(self.batch([i])), report, "Running the blocks"
+        )
+        return Features(paths, self.device)
+
+    def _array(self, index: int) -> np.ndarray:
+        clip = self._clips[index]
+        return np.load(clip, mmap_mode="r") if isinstance(clip, Path) else clip.cpu().numpy()
+
+    def __getitem__(self, index: int) -> Float[Tensor, "frame width"]:
+        return torch.tensor(self._array(index))
+
+    def batch(self, indices: Sequence[int]) -> Packed:
+        return Packed.of([self[index] for index in indices]).to(self.device)
+
+    def thinned(
+        self, indices: Sequence[int], frames: int | None, rng: np.random.Generator
+    ) -> Packed:
+        """One random frame from each of `frames` equal stretches of every clip (None: all).
+
+        A frame's position is already in its front-end output, so the blocks accept any subset.
+        """
+        if frames is None:
+            return self.batch(indices)
+        clips = []
+        for index in indices:
+            length = self.lengths[index]
+            rows = (np.arange(frames) + rng.random(frames)) * length / frames
+            clips.append(torch.tensor(self._array(index)[rows.astype(np.int64)]))
+        return Packed.of(clips).to(self.device)
+
+    def sample(self, indices: Sequence[int], frames: int) -> list[int]:
+        """All of these clips or, if they hold more than `frames`, a fixed random share of them."""
+        count = len(indices) * frames // sum(self.lengths[index] for index in indices)
+        chosen = np.random.default_rng(0).permutation(len(indices))[: max(count, 32)]
+        return [indices[place] for place in sorted(chosen)]
+
+    def batches(self, indices: Sequence[int]) -> Iterator[list[int]]:
+        """Places in `indices`, shortest clips first, in groups that fit the frame budget."""
+        budget = BATCH_FRAMES.get(self.device.type, BATCH_FRAMES["other"])
+        group: list[int] = []
+        frames = 0
+        for place in sorted(range(len(indices)), key=lambda place: self.lengths[indices[place]]):
+            if group and frames + self.lengths[indices[place]] > budget:
+                yield group
+                group, frames = [], 0
+            group.append(place)
+            frames += self.lengths[indices[place]]
+        if group:
+            yield group
+
+    @torch.no_grad()
+    def map(
+        self,
+        function: Callable[[Packed], Float[Tensor, "clip value"]],
+        indices: Sequence[int],
+        report: Report = silent,
+        stage: str = "",
+    ) -> Float[Tensor, "clip value"]:
+        """One row for each of these whole clips, in their order, on the CPU."""
+        order: list[int] = []
+        parts = []
+        for places in self.batches(indices):
+            parts.append(function(self.batch([indices[place] for place in places])).cpu())
+            order += places
+            report(Progress(stage, len(order), len(indices)))
+        return torch.cat(parts)[torch.tensor(order).argsort()]

@@ -1,0 +1,56 @@
+"""The forward pass with every edge on: one residual stream, as in the original model."""
+
+from typing import Protocol
+
+from jaxtyping import Float
+from torch import Tensor
+
+from earwire.circuit.packed import Packed
+from earwire.models.blocks import Blocks
+
+
+class Weights(Protocol):
+    """The blocks' linear layers, however they are masked."""
+
+    blocks: Blocks
+
+    def linear(self, block: int, name: str, x: Tensor) -> Tensor: ...
+
+    def bias(self, block: int, name: str) -> Tensor: ...
+
+
+def mlp(
+    weights: Weights, block: int, x: Float[Tensor, "frame width"]
+) -> Float[Tensor, "frame width"]:
+    hidden = weights.linear(block, "up", weights.blocks.before(2 * block + 1, x))
+    return weights.linear(block, "down", weights.blocks.activation(hidden))
+
+
+def run_blocks(
+    weights: Weights,
+    batch: Packed,
+    which: range,
+    head_gates: Float[Tensor, "clip block head"] | None = None,
+) -> Float[Tensor, "frame width"]:
+    """The stream after the blocks `which`. A head's gate is that of all its outgoing edges."""
+    blocks, x = weights.blocks, batch.frames
+    split = (3, blocks.shape.heads, blocks.shape.head_width)
+    for block in which:
+        qkv = weights.linear(block, "qkv", blocks.before(2 * block, x))
+        heads = batch.attend(qkv.unflatten(1, split))
+        if head_gates is not None:
+            gates = head_gates[batch.owners(), block]
+            heads = heads * gates[..., None]
+            x = x - (1 - gates.mean(1, keepdim=True)) * weights.bias(block, "out")
+        x = blocks.after(2 * block, x + weights.linear(block, "out", heads.flatten(1)))
+        x = blocks.after(2 * block + 1, x + mlp(weights, block, x))
+    return x
+
+
+def forward(
+    weights: Weights, batch: Packed, head_gates: Float[Tensor, "clip block head"] | None = None
+) -> Float[Tensor, "clip width"]:
+    """What the head reads for each clip."""
+    count = weights.blocks.shape.blocks
+    x = run_blocks(weights, batch, range(count), head_gates)
+    return batch.pool(weights.blocks.before(2 * count, x))

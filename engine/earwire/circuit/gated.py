@@ -1,0 +1,85 @@
+"""The forward pass under edge gates, in which each reader has its own stream."""
+
+from itertools import groupby
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from earwire.circuit.forward import mlp
+from earwire.circuit.graph import Graph
+from earwire.circuit.matrices import MaskedWeights
+from earwire.circuit.mixing import Streams
+from earwire.circuit.packed import Packed
+
+# What each source's cut edges carry in place of zero; one frame stands for all.
+Fill = Float[Tensor, "source #frame width"]
+
+
+def gated_forward(
+    weights: MaskedWeights,
+    graph: Graph,
+    gates: Float[Tensor, "*clip reader source"],
+    batch: Packed,
+    nodes: Bool[Tensor, " source"] | None = None,
+    fill: Fill | None = None,
+    outputs: dict[int, Tensor] | None = None,
+) -> Float[Tensor, "clip width"]:
+    """What the head reads for each clip, under gates that all clips share or that each has.
+
+    Only `nodes` are computed (default: all); the edges of the others count as cut. Each computed
+    node's output is put in `outputs`, if given.
+    """
+    blocks, count = weights.blocks, len(graph.sources)
+    wanted = [True] * count if nodes is None else nodes.tolist()
+    sets = batch.owners() * (gates.ndim == 3)
+    gates = gates.view(-1, *graph.edges.shape) * graph.edges.to(gates.device)
+    streams = Streams(blocks, sets)
+    if fill is not None:
+        # A fill is one more source in the same sublayer, whose gate is the opposite one.
+        gates = torch.cat([gates, graph.edges.to(gates) - gates], 2)
+        for sublayer, group in groupby(range(count), graph.sublayer):
+            which = list(group)
+            streams.write(
+                sublayer, [count + node for node in which], fill[which[0] : which[-1] + 1]
+            )
+
+    def write(which: list[int], values: Float[Tensor, "node frame width"]) -> None:
+        streams.write(graph.sublayer(which[0]), which, values)
+        if outputs is not None:
+            outputs.update(zip(which, values, strict=True))
+
+    def read(rows: list[int], sublayer: int) -> Float[Tensor, "reader frame width"]:
+        # Under a window the q and k readers start later than the v readers.
+        spans = groupby(rows, lambda row: graph.sublayer(graph.visible(graph.readers[row]).start))
+        parts = [streams.read(gates[:, list(span)], first, sublayer) for first, span in spans]
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+    write([0], batch.frames[None])
+    for block in range(graph.blocks):
+        row = block * (3 * graph.heads + 1)
+        if heads := [h for h in range(graph.heads) if wanted[graph.head(block, h)]]:
+            x = read([row + kind * graph.heads + h for kind in range(3) for h in heads], 2 * block)
+            values = _attention(weights, block, heads, blocks.before(2 * block, x), batch)
+            write([graph.head(block, h) for h in heads], values)
+        if wanted[graph.mlp(block)]:
+            x = read([row + 3 * graph.heads], 2 * block + 1).squeeze(0)
+            write([graph.mlp(block)], mlp(weights, block, x)[None])
+    last = 2 * graph.blocks
+    return batch.pool(blocks.before(last, read([len(graph.readers) - 1], last).squeeze(0)))
+
+
+def _attention(
+    weights: MaskedWeights,
+    block: int,
+    heads: list[int],
+    x: Float[Tensor, "3*head frame width"],
+    batch: Packed,
+) -> Float[Tensor, "head frame width"]:
+    into, bias, out = weights.by_head(block)
+    count = len(out)
+    if len(heads) < count:
+        into, bias, out = into[:, heads], bias[:, heads], out[heads]
+    qkv = torch.baddbmm(bias.flatten(0, 1)[:, None], x, into.flatten(0, 1).mT)
+    mixed = batch.attend(qkv.unflatten(0, (3, -1)).permute(2, 0, 1, 3))
+    return torch.baddbmm(weights.bias(block, "out") / count, mixed.transpose(0, 1), out)

@@ -1,0 +1,124 @@
+"""The computation graph: which sources a reader may read, and what they are called.
+
+Sources, in order: `input`, then each block's heads and its MLP. Readers, in order: each block's
+q readers, k readers, v readers and its MLP, then `logits`. Gates are a readers x sources matrix.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from jaxtyping import Bool, Int
+from torch import Tensor
+
+# The kinds of reader that each of the paper's edge windows limits.
+WINDOWS = {"qk": ("q", "k"), "qkv": ("q", "k", "v"), "qkv-mlp": ("q", "k", "v", "mlp")}
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One input of a node. `node` is that node's place among the sources; `logits` comes last."""
+
+    name: str
+    kind: str
+    block: int
+    node: int
+
+
+def edge_count(blocks: int, heads: int) -> int:
+    """The paper's equation 1."""
+    b, h = blocks, heads
+    return (h + 1) * b + 1 + sum(3 * ((h + 1) * i + 1) * h + (h + 1) * i + 1 + h for i in range(b))
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Every possible edge of a model, or those that a window of `k` blocks leaves."""
+
+    blocks: int
+    heads: int
+    window: str | None = None
+    k: int = 2
+
+    def head(self, block: int, head: int = 0) -> int:
+        return 1 + block * (self.heads + 1) + head
+
+    def mlp(self, block: int) -> int:
+        return self.head(block, self.heads)
+
+    def sublayer(self, node: int) -> int:
+        """The sublayer that computes a node; -1 for the input."""
+        block, place = divmod(node - 1, self.heads + 1)
+        return 2 * block + (place == self.heads)
+
+    @cached_property
+    def sources(self) -> list[str]:
+        names = ["input"]
+        for block in range(self.blocks):
+            names += [*(f"a{block}.h{head}" for head in range(self.heads)), f"m{block}"]
+        return names
+
+    @cached_property
+    def readers(self) -> list[Reader]:
+        readers = []
+        for block in range(self.blocks):
+            for kind in "qkv":
+                for node in range(self.head(block), self.mlp(block)):
+                    readers.append(Reader(f"{self.sources[node]}<{kind}>", kind, block, node))
+            readers.append(Reader(f"m{block}", "mlp", block, self.mlp(block)))
+        return [*readers, Reader("logits", "logits", self.blocks, len(self.sources))]
+
+    @cached_property
+    def owners(self) -> Int[Tensor, " reader"]:
+        return torch.tensor([reader.node for reader in self.readers])
+
+    def visible(self, reader: Reader) -> range:
+        """The sources that a reader may read."""
+        stop = reader.node if reader.kind == "mlp" else self.head(reader.block)
+        limited = self.window is not None and reader.kind in WINDOWS[self.window]
+        if limited and reader.block >= self.k:
+            return range(self.head(reader.block - self.k), stop)
+        return range(stop)
+
+    @cached_property
+    def edges(self) -> Bool[Tensor, "reader source"]:
+        edges = torch.zeros(len(self.readers), len(self.sources), dtype=torch.bool)
+        for row, reader in zip(edges, self.readers, strict=True):
+            visible = self.visible(reader)
+            row[visible.start : visible.stop] = True
+        return edges
+
+    @property
+    def total(self) -> int:
+        """The number of edges with no window, of which every edge density is a share."""
+        return edge_count(self.blocks, self.heads)
+
+    def live_nodes(self, gates: Bool[Tensor, "reader source"]) -> Bool[Tensor, " source"]:
+        """The nodes with a path to `logits`. No other node can change the output."""
+        gates = gates.cpu()
+        live = gates[-1].clone()
+        for node in reversed(range(1, len(self.sources))):
+            if live[node]:
+                live |= gates[self.owners == node].any(0)
+        return live
+
+    def among(self, nodes: Bool[Tensor, " source"]) -> Bool[Tensor, "reader source"]:
+        """The possible edges that join these nodes to each other and to `logits`."""
+        reading = torch.cat([nodes, torch.tensor([True])])[self.owners]
+        return self.edges & reading[:, None] & nodes
+
+    def live_edges(self, gates: Bool[Tensor, "reader source"]) -> Bool[Tensor, "reader source"]:
+        return gates.cpu() & self.among(self.live_nodes(gates))
+
+    def fed_nodes(self, gates: Bool[Tensor, "reader source"]) -> Bool[Tensor, " source"]:
+        """The nodes whose output can depend on the clip. The others emit a constant, a bias.
+
+        A head needs a fed value reader: queries and keys only reweigh equal values.
+        """
+        carrying = torch.tensor([reader.kind in ("v", "mlp") for reader in self.readers])
+        gates = gates.cpu()
+        fed = torch.zeros(len(self.sources), dtype=torch.bool)
+        fed[0] = True
+        for node in range(1, len(self.sources)):
+            fed[node] = (gates[(self.owners == node) & carrying] & fed).any()
+        return fed

@@ -1,0 +1,188 @@
+"""Readers' streams from gated sources, in memory linear in frames.
+
+Nothing is kept for the backward pass but the sources themselves: streams are recomputed there,
+and every reader adds its share to one gradient for each source.
+"""
+
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import Any
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from earwire.circuit import native
+from earwire.models.blocks import Blocks
+
+# Stream values that the PyTorch path works on at once: a CPU's cache, or enough to fill a GPU.
+CHUNK = {"cpu": 2**17, "other": 2**24}
+
+
+@dataclass
+class Group:
+    """The outputs of one sublayer's nodes (-1: the input), and the gate column of each."""
+
+    sublayer: int
+    columns: list[int]
+    values: Float[Tensor, "node frame width"]
+    learns: bool
+    gradient: Float[Tensor, "node frame width"] | None = None
+
+
+@dataclass
+class _Plan:
+    """One read: where the streams start and, for each sublayer since, the groups that it adds."""
+
+    blocks: Blocks
+    # Which set of gates each frame uses.
+    sets: Int[Tensor, " frame"]
+    start: Float[Tensor, " width"]
+    steps: dict[int, list[Group]] = field(default_factory=dict)
+
+    @property
+    def frames(self) -> int:
+        return len(self.sets)
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for step in self.steps.values() for group in step]
+
+    def native_arguments(self) -> list[Any]:
+        shape, sources = self.blocks.shape, [row for group in self.groups for row in group.values]
+        counts = [sum(len(group.columns) for group in step) for step in self.steps.values()]
+        return [
+            torch.tensor([source.data_ptr() for source in sources], dtype=torch.int64),
+            torch.tensor([source.stride(0) for source in sources], dtype=torch.int64),
+            torch.tensor([0, *accumulate(counts)]),
+            torch.tensor([shape.post_norm and sublayer >= 0 for sublayer in self.steps]),
+            self.blocks.norms[list(self.steps)],
+            self.start.contiguous(),
+            torch.ones(shape.width),
+            len(self.steps),
+            shape.width,
+            float(shape.eps),
+        ]
+
+    def chunks(self, readers: int) -> list[slice]:
+        budget = CHUNK.get(self.start.device.type, CHUNK["other"])
+        size = max(1, budget // (readers * self.blocks.shape.width))
+        return [slice(a, b) for a, b in pairwise([*range(0, self.frames, size), self.frames])]
+
+
+def _mix(
+    plan: _Plan, gates: Float[Tensor, "frame reader source"], values: list[Tensor]
+) -> Float[Tensor, "reader frame width"]:
+    x = plan.start.expand(*gates.shape[:2], -1)
+    parts = zip(gates.split([len(value) for value in values], 2), values, strict=True)
+    for sublayer, groups in plan.steps.items():
+        for _ in groups:
+            gate, value = next(parts)
+            x = torch.baddbmm(x, gate, value.transpose(0, 1))
+        if sublayer >= 0:
+            x = plan.blocks.after(sublayer, x)
+    return x.transpose(0, 1)
+
+
+class _Read(torch.autograd.Function):
+    """`token` chains the reads, so that a source's gradient is whole before it is passed on."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, plan: _Plan, new: list[Group], gates: Tensor, token: Tensor, *outputs: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        ctx.plan, ctx.new = plan, new
+        ctx.save_for_backward(gates)
+        readers = gates.shape[1]
+        streams = gates.new_empty(readers, plan.frames, plan.blocks.shape.width)
+        if native.serves(gates):
+            arguments = (gates, plan.sets, readers, plan.frames, streams)
+            native.call("mix_forward", *plan.native_arguments(), *arguments)
+        else:
+            for chunk in plan.chunks(readers):
+                values = [group.values[:, chunk] for group in plan.groups]
+                streams[:, chunk] = _mix(plan, gates[plan.sets[chunk]], values)
+        return streams, token.clone()
+
+    @staticmethod
+    def backward(ctx: Any, d_streams: Tensor, d_token: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        (gates,) = ctx.saved_tensors
+        for group in ctx.plan.groups:
+            if group.learns and group.gradient is None:
+                group.gradient = torch.zeros_like(group.values)
+        backward = _native_backward if native.serves(gates) else _chunked_backward
+        d_gates = backward(ctx.plan, gates, d_streams.contiguous())
+        gradients = [group.gradient for group in ctx.new]
+        for group in ctx.new:
+            group.gradient = None
+        return None, None, d_gates, d_token, *gradients
+
+
+def _native_backward(plan: _Plan, gates: Tensor, d_streams: Tensor) -> Tensor:
+    addresses = [
+        0 if group.gradient is None else group.gradient[node].data_ptr()
+        for group in plan.groups
+        for node in range(len(group.columns))
+    ]
+    d_gates = gates.new_empty(plan.frames, *gates.shape[1:])
+    inputs = (*plan.native_arguments(), gates, plan.sets, gates.shape[1], plan.frames, d_streams)
+    native.call("mix_backward", *inputs, torch.tensor(addresses, dtype=torch.int64), d_gates)
+    return torch.zeros_like(gates).index_add_(0, plan.sets, d_gates)
+
+
+@torch.enable_grad()
+def _chunked_backward(plan: _Plan, gates: Tensor, d_streams: Tensor) -> Tensor:
+    gates, total = gates.detach().requires_grad_(), torch.zeros_like(gates)
+    for chunk in plan.chunks(gates.shape[1]) if plan.groups else []:
+        values = [group.values[:, chunk].requires_grad_() for group in plan.groups]
+        streams = _mix(plan, gates[plan.sets[chunk]], values)
+        d_gates, *d_values = torch.autograd.grad(streams, [gates, *values], d_streams[:, chunk])
+        total += d_gates
+        for group, d_value in zip(plan.groups, d_values, strict=True):
+            if group.gradient is not None:
+                group.gradient[:, chunk] += d_value
+    return total
+
+
+class Streams:
+    """The sources computed so far in one forward pass, and the reading of them."""
+
+    def __init__(self, blocks: Blocks, sets: Int[Tensor, " frame"]) -> None:
+        self._blocks, self._sets = blocks, sets
+        self._groups: list[Group] = []
+        self._unread: list[tuple[Group, Tensor]] = []
+        self._token = blocks.weights.new_zeros(())
+        # What a stream with no source holds before each sublayer.
+        self._empty = [blocks.weights.new_zeros(blocks.shape.width)]
+        for sublayer in range(2 * blocks.shape.blocks):
+            self._empty.append(blocks.after(sublayer, self._empty[-1]))
+
+    def write(
+        self, sublayer: int, columns: list[int], values: Float[Tensor, "node #frame width"]
+    ) -> None:
+        """Add sources. One with a single frame stands for all frames."""
+        stored = values.detach().contiguous().expand(-1, len(self._sets), -1)
+        group = Group(sublayer, columns, stored, values.requires_grad)
+        self._groups.append(group)
+        self._unread.append((group, values))
+
+    def read(
+        self, gates: Float[Tensor, "set reader column"], first: int, stop: int
+    ) -> Float[Tensor, "reader frame width"]:
+        """The streams that enter sublayer `stop`, from the sources of sublayer `first` on."""
+        plan = _Plan(self._blocks, self._sets, self._empty[max(first, 0)])
+        for sublayer in range(first, stop):
+            plan.steps[sublayer] = [group for group in self._groups if group.sublayer == sublayer]
+        used = gates[
+            ..., [column for group in plan.groups for column in group.columns]
+        ].contiguous()
+        new, outputs = [group for group, _ in self._unread], [value for _, value in self._unread]
+        self._unread = []
+        same = None
+        if not used.requires_grad and used.shape[2] and used.shape[1] > 1:
+            # Readers with equal gates have equal streams, as most of a complement's readers do.
+            distinct, same = used.cpu().unique(dim=1, return_inverse=True)
+            repeats = distinct.shape != used.shape
+            used, same = (distinct.to(used).contiguous(), same) if repeats else (used, None)
+        streams, self._token = _Read.apply(plan, new, used, self._token, *outputs)
+        return streams if same is None else streams.index_select(0, same.to(streams.device))

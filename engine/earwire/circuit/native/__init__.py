@@ -1,0 +1,72 @@
+"""CPU kernels in C, compiled on first use. Every one has a PyTorch twin for other cases."""
+
+import ctypes
+import hashlib
+import logging
+import os
+import platform
+import shlex
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from earwire.home import folder
+
+_HERE = Path(__file__).parent
+# Not -ffast-math: linking with it changes the floating-point mode of the whole process.
+_FLAGS = ["-O3", "-march=native", "-fno-math-errno", "-fno-trapping-math", "-fPIC", "-shared"]
+# Without OpenMP (Apple's clang) the kernels still beat their twins, on one core.
+_THREADING = ("-fopenmp", "-fopenmp-simd")
+
+
+@cache
+def _library(compiler: str) -> ctypes.CDLL | None:
+    sources = sorted(_HERE.glob("*.c"))
+    # -march=native: a home shared between machines needs one build for each.
+    machine = [platform.node(), platform.machine(), torch.backends.cpu.get_cpu_capability()]
+    text = [file.read_text() for file in sorted(_HERE.glob("*.[ch]"))]
+    key = hashlib.sha256(repr([compiler, _FLAGS, machine, text]).encode()).hexdigest()[:16]
+    built = folder("cache", "kernels") / f"{key}.so"
+    draft = built.with_suffix(f".{os.getpid()}.tmp")
+    for threading in _THREADING:
+        try:
+            if not built.exists():
+                command = [*shlex.split(compiler), *_FLAGS, threading, *sources, "-o", draft, "-lm"]
+                subprocess.run(command, check=True, capture_output=True)  # type: ignore[arg-type]
+                draft.replace(built)
+            return ctypes.CDLL(str(built))
+        except (OSError, subprocess.CalledProcessError):
+            continue
+    logging.getLogger("earwire").warning(
+        "No working C compiler (%s): searches on the CPU will be a few times slower.", compiler
+    )
+    return None
+
+
+def library() -> ctypes.CDLL | None:
+    return _library(os.environ.get("CC", "cc"))
+
+
+def serves(tensor: Tensor) -> bool:
+    """Whether the kernels can work on this tensor."""
+    return tensor.device.type == "cpu" and tensor.dtype == torch.float32 and library() is not None
+
+
+def call(name: str, *arguments: Tensor | int | float | None) -> None:
+    """Run a kernel. Tensors go as pointers, ints as `int64_t` and floats as `float`."""
+    converted: list[object] = []
+    for argument in arguments:
+        if isinstance(argument, Tensor):
+            if not argument.is_contiguous():
+                raise ValueError(f"{name} needs contiguous tensors")
+            converted.append(ctypes.c_void_p(argument.data_ptr()))
+        elif argument is None:
+            converted.append(ctypes.c_void_p())
+        elif isinstance(argument, float):
+            converted.append(ctypes.c_float(argument))
+        else:
+            converted.append(ctypes.c_int64(argument))
+    getattr(library(), name)(*converted)

@@ -1,0 +1,74 @@
+/* Gumbel-sigmoid sampling and the update of its logits, each in one pass over memory.
+   Twins: the functions of the same names in discovery/gates.py. */
+#include <math.h>
+#include <stdint.h>
+
+typedef union { float f; int32_t i; } word;
+
+/* x, or zero if its size is under `least`. Integer masks keep the loops free of branches. */
+static inline float flushed(float x, float least) {
+    word w = {.f = x}, bound = {.f = least};
+    w.i &= (bound.i - (w.i & 0x7fffffff)) >> 31;
+    return w.f;
+}
+
+/* libm's exp and log do not vectorise on every platform. These are good to about 1e-6. */
+static inline float exp_negative(float x) {
+    word w = {.f = x}, most = {.f = 40.0f};
+    w.i -= (w.i - most.i) & ((most.i - w.i) >> 31);
+    float t = w.f * -1.44269504f;
+    int32_t whole = (int32_t)(t - 0.5f);
+    float r = (t - whole) * 0.69314718f;
+    word power = {.i = (whole + 127) << 23};
+    return power.f * (1 + r * (1 + r * (0.5f + r * (1 / 6.0f + r * (1 / 24.0f + r / 120.0f)))));
+}
+
+static inline float log_positive(float x) {
+    word w = {.f = x};
+    int32_t exponent = (w.i - 0x3f3504f3) >> 23;
+    w.i -= exponent * (1 << 23);
+    float s = (w.f - 1) / (w.f + 1), q = s * s;
+    return exponent * 0.69314718f + 2 * s * (1 + q * (1 / 3.0f + q * (0.2f + q * (1 / 7.0f))));
+}
+
+static inline float logistic_noise(uint32_t place, uint32_t key) {
+    uint32_t h = place * 0x9E3779B1u + key;
+    h = (h ^ h >> 16) * 0x21F0AAADu;
+    h = (h ^ h >> 15) * 0x735A2D97u;
+    float u = ((int32_t)((h ^ h >> 15) >> 9) + 0.5f) * 0x1p-23f;
+    return log_positive(u / (1 - u));
+}
+
+static inline float sigmoid_slope(float x) {
+    float e = exp_negative(fabsf(x));
+    return e / ((1 + e) * (1 + e));
+}
+
+void shrink_and_sample(float *restrict logits, uint8_t *restrict mask, int64_t n, int64_t key,
+                       float noise, float shrink) {
+#pragma omp parallel for simd
+    for (int64_t i = 0; i < n; i++) {
+        float logit = logits[i] - shrink * sigmoid_slope(logits[i]);
+        logits[i] = logit;
+        mask[i] = logit + noise * logistic_noise(i, key) > 0;
+    }
+}
+
+void adam_update(float *restrict logits, float *restrict mean, float *restrict square,
+                 const float *restrict gradient, const float *restrict values, int64_t n,
+                 int64_t key, float noise, float temperature, float scale, float sparsity,
+                 float keep, float rate, float beta1, float beta2, float eps) {
+    float cold = 1 / temperature;
+#pragma omp parallel for simd
+    for (int64_t i = 0; i < n; i++) {
+        float logit = logits[i], noisy = logit + noise * logistic_noise(i, key);
+        float g = scale * gradient[i] * values[i] * sigmoid_slope(noisy * cold) * cold
+                  + sparsity * sigmoid_slope(logit);
+        /* Tiny moments are flushed to zero: denormal floats are many times slower. */
+        g = flushed(g, 1e-17f);
+        float m = beta1 * mean[i] + (1 - beta1) * g, v = beta2 * square[i] + (1 - beta2) * g * g;
+        mean[i] = flushed(m, 1e-30f);
+        square[i] = flushed(v, 1e-37f);
+        logits[i] = keep * logit - rate * m / (sqrtf(v) + eps);
+    }
+}

@@ -1,0 +1,82 @@
+"""The blocks under hard masks: a circuit, its complement, or the whole model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from earwire.circuit.forward import forward
+from earwire.circuit.gated import Fill, gated_forward
+from earwire.circuit.graph import Graph
+from earwire.circuit.matrices import MaskedWeights
+from earwire.circuit.packed import Packed
+from earwire.models.blocks import Blocks
+
+
+@dataclass(frozen=True)
+class Network:
+    """`edges` of None means that no edge mask was learned: all are on, and stay on when flipped."""
+
+    weights: MaskedWeights
+    graph: Graph
+    edges: Bool[Tensor, "reader source"] | None = None
+
+    @classmethod
+    def whole(cls, blocks: Blocks) -> "Network":
+        return cls(MaskedWeights(blocks), Graph(blocks.shape.blocks, blocks.shape.heads))
+
+    @property
+    def blocks(self) -> Blocks:
+        return self.weights.blocks
+
+    @property
+    def is_masked(self) -> bool:
+        return self.edges is not None or self.weights.mask is not None
+
+    @property
+    def gates(self) -> Bool[Tensor, "reader source"]:
+        return self.graph.edges if self.edges is None else self.edges
+
+    @cached_property
+    def live_nodes(self) -> Bool[Tensor, " source"]:
+        return self.graph.live_nodes(self.gates)
+
+    def __call__(self, batch: Packed, fill: Fill | None = None) -> Float[Tensor, "clip width"]:
+        """What the head reads. Nodes with no path to `logits` are not computed."""
+        if self.edges is None and fill is None:
+            return forward(self.weights, batch)
+        gates = self.gates.to(batch.frames)
+        return gated_forward(self.weights, self.graph, gates, batch, self.live_nodes, fill)
+
+    def sources(self, batch: Packed) -> Float[Tensor, "source frame width"]:
+        """Every node's output, live or not."""
+        outputs: dict[int, Tensor] = {}
+        gated_forward(self.weights, self.graph, self.gates.to(batch.frames), batch, outputs=outputs)
+        return torch.stack(list(outputs.values()))
+
+    def with_edges(self, edges: Bool[Tensor, "reader source"] | None) -> "Network":
+        return replace(self, edges=edges)
+
+    def with_weights(self, mask: Bool[Tensor, " weight"] | None) -> "Network":
+        return replace(self, weights=MaskedWeights(self.blocks, mask))
+
+    def flip_weights(self) -> "Network":
+        return self if self.weights.mask is None else self.with_weights(~self.weights.mask)
+
+    def flip_edges(self) -> "Network":
+        return self if self.edges is None else self.with_edges(self.graph.edges & ~self.edges)
+
+    def complement(self) -> "Network":
+        return self.flip_weights().flip_edges()
+
+    def weight_mask(self) -> Bool[Tensor, " weight"]:
+        if self.weights.mask is None:
+            return torch.ones(self.blocks.shape.size, dtype=torch.bool)
+        return self.weights.mask.cpu()
+
+
+def front_end_alone(batch: Packed) -> Float[Tensor, "clip width"]:
+    """What a head reads with no blocks at all."""
+    return batch.pool(batch.frames)

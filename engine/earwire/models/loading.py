@@ -1,0 +1,151 @@
+"""From a hub id or a folder to an `Encoder`."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from earwire.errors import EarwireError
+from earwire.models import wav2vec2
+from earwire.models.blocks import Shape
+from earwire.models.encoder import Encoder
+
+ADAPTERS = {kind: adapter for adapter in (wav2vec2,) for kind in adapter.MODEL_TYPES}
+
+# Which parts are drawn at random in place of the checkpoint's.
+Randomised = Literal["blocks", "all"] | None
+
+
+def canonical_name(model: str) -> str:
+    """A hub id as it is; a folder by its full path, so that a run finds it from anywhere."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else model
+
+
+@contextmanager
+def _loading(model: str) -> Iterator[None]:
+    """Keep transformers' notes on unused output layers quiet, and word its errors for users."""
+    from safetensors import SafetensorError
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except EarwireError as error:
+        raise EarwireError(f"Cannot use the model '{model}': {error}.") from None
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:240]
+        raise EarwireError(
+            f"Cannot load the model '{model}'. Give a Hugging Face id that can be reached, or a "
+            f"folder with config.json and the weights. ({cause})"
+        ) from error
+
+
+def _config(model: str, revision: str | None) -> Any:
+    from transformers import AutoConfig, PretrainedConfig
+
+    stated, _ = PretrainedConfig.get_config_dict(model, revision=revision)
+    if not stated:
+        raise OSError("It has no config.json.")
+    if (kind := stated.get("model_type")) not in ADAPTERS:
+        raise EarwireError(f"its architecture is {kind}; supported are {', '.join(ADAPTERS)}")
+    return AutoConfig.from_pretrained(model, revision=revision, trust_remote_code=False)
+
+
+def model_shape(model: str) -> Shape:
+    """Check that a model exists and is supported, without reading its weights."""
+    with _loading(model):
+        config = _config(model, None)
+        return ADAPTERS[config.model_type].shape_of(config)
+
+
+def _preprocessing(model: str, revision: str | None) -> dict[str, Any]:
+    from transformers import Wav2Vec2FeatureExtractor
+
+    files = ("preprocessor_config.json", "processor_config.json")
+    if Path(model).is_dir() and not any((Path(model) / file).exists() for file in files):
+        settings = Wav2Vec2FeatureExtractor()
+    else:
+        settings = Wav2Vec2FeatureExtractor.from_pretrained(model, revision=revision)
+    return {"normalise": settings.do_normalize, "rate": settings.sampling_rate}
+
+
+def _revision(model: str, revision: str | None) -> str:
+    if not Path(model).is_dir():
+        from transformers.utils import cached_file
+
+        return Path(str(cached_file(model, "config.json", revision=revision))).parent.name
+    digest = hashlib.sha256()
+    for file in sorted(Path(model).iterdir()):
+        if file.suffix in (".safetensors", ".bin") or file.name.endswith("config.json"):
+            with file.open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:40]
+
+
+def load_encoder(
+    model: str,
+    device: torch.device | str = "cpu",
+    *,
+    blocks: int | None = None,
+    revision: str | None = None,
+    randomised: Randomised = None,
+    seed: int = 0,
+) -> Encoder:
+    """Load a checkpoint's front end and its first `blocks` blocks (default: all)."""
+    from transformers import AutoModel
+
+    with _loading(model):
+        pinned = None if Path(model).is_dir() else revision
+        config = _config(model, pinned)
+        found = _revision(model, pinned)
+        if revision not in (None, found):
+            raise EarwireError("its files have changed since this run was made")
+        depth = config.num_hidden_layers
+        config.num_hidden_layers = min(blocks or depth, depth)
+        # PyTorch files are read with `weights_only`, which runs no code from them.
+        network, report = AutoModel.from_pretrained(
+            model,
+            config=config,
+            revision=pinned,
+            dtype=torch.float32,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+        if missing := sorted(k for k in report["missing_keys"] if "masked_spec_embed" not in k):
+            raise EarwireError(f"its files lack {len(missing)} weights, such as {missing[0]}")
+        encoder = encoder_of(network, model, found, **_preprocessing(model, pinned))
+    if randomised:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            drawn = AutoModel.from_config(config)
+        other = encoder_of(drawn, model, f"{found}-random-{seed}", **_preprocessing(model, pinned))
+        source = other if randomised == "all" else encoder
+        encoder = replace(source, blocks=other.blocks, revision=found)
+    assert isinstance(encoder.front_end, torch.nn.Module)
+    encoder.front_end.to(device)
+    return replace(encoder, blocks=encoder.blocks.to(device), depth=depth)
+
+
+def encoder_of(
+    network: Any, name: str, revision: str, normalise: bool = True, rate: int = 16000
+) -> Encoder:
+    """Convert a Hugging Face model that is already in memory."""
+    adapter = ADAPTERS[network.config.model_type]
+    network.eval().requires_grad_(False)  # train() would turn on layer drop and SpecAugment
+    key = hashlib.sha256(json.dumps([revision, normalise, rate]).encode()).hexdigest()[:24]
+    return Encoder(
+        name=name,
+        revision=revision,
+        front_end=adapter.FrontEnd(network, normalise).eval(),
+        front_end_key=key,
+        rate=rate,
+        blocks=adapter.blocks_of(network),
+        depth=network.config.num_hidden_layers,
+    )

@@ -1,0 +1,60 @@
+"""How long work tells whoever waits for it what it is doing."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`done` of `total` units of a stage. A search also passes its curve so far."""
+
+    stage: str
+    done: int
+    total: int
+    curve: list[dict[str, Any]] | None = None
+
+
+Report = Callable[[Progress], None]
+
+
+def silent(progress: Progress) -> None:
+    """A `Report` for callers who do not want one."""
+
+
+@contextmanager
+def bars(shown: bool = True) -> Iterator[Report]:
+    """A `Report` that draws a bar for each stage, with the time left, on standard error."""
+    if not shown:
+        yield silent
+        return
+    from tqdm import tqdm
+
+    bar: Any = None
+
+    def draw(progress: Progress) -> None:
+        nonlocal bar
+        if bar is None or bar.desc != progress.stage:
+            if bar is not None:
+                bar.close()
+            bar = tqdm(
+                desc=progress.stage,
+                total=progress.total,
+                initial=progress.done,
+                mininterval=0.2 if sys.stderr.isatty() else 15,
+                smoothing=0.05,
+                bar_format="{desc:<26} {bar:24} {n}/{total} {elapsed}, {remaining} left{postfix}",
+            )
+        bar.total = progress.total
+        if progress.curve:
+            shown = {k: v for k, v in progress.curve[-1].items() if k in ("loss", "density")}
+            bar.set_postfix(shown, refresh=False)
+        bar.update(progress.done - bar.n)
+
+    try:
+        yield draw
+    finally:
+        if bar is not None:
+            bar.close()

@@ -1,0 +1,73 @@
+"""Files that are either whole or absent: JSON, and safetensors with JSON beside the tensors."""
+
+import json
+import os
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, UInt8
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """A draft that takes the place of `path` once it has been written without error."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        yield draft
+        if durable:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any, durable: bool = True) -> None:
+    with replacing(path, durable) as draft:
+        draft.write_text(json.dumps(value, ensure_ascii=False, allow_nan=False), "utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text("utf-8"))
+
+
+def write_tensors(path: Path, tensors: dict[str, Any], facts: Any = None) -> None:
+    """Save arrays or tensors, and any JSON value with them."""
+    from safetensors.numpy import save_file
+
+    arrays = {
+        name: np.ascontiguousarray(
+            value if isinstance(value, np.ndarray) else value.numpy(force=True)
+        )
+        for name, value in tensors.items()
+    }
+    with replacing(path) as draft:
+        save_file(arrays, draft, {"facts": json.dumps(facts)})
+
+
+def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], Any]:
+    from safetensors import safe_open
+
+    with safe_open(path, "numpy") as file:
+        names = file.keys()
+        return {name: file.get_tensor(name) for name in names}, json.loads(file.metadata()["facts"])
+
+
+def pack_bits(mask: Bool[np.ndarray, "..."]) -> UInt8[np.ndarray, " byte"]:
+    # Huffman coding alone suits scattered bits: it is both smaller and faster than matching.
+    coder = zlib.compressobj(strategy=zlib.Z_HUFFMAN_ONLY)
+    packed = coder.compress(np.packbits(mask.ravel()).tobytes()) + coder.flush()
+    return np.frombuffer(packed, np.uint8)
+
+
+def unpack_bits(packed: UInt8[np.ndarray, " byte"], count: int) -> Bool[np.ndarray, " bit"]:
+    size = -(-count // 8)
+    raw = zlib.decompressobj().decompress(packed.tobytes(), size + 1)
+    if len(raw) != size:
+        raise ValueError(f"a mask does not have {count} bits")
+    return np.unpackbits(np.frombuffer(raw, np.uint8), count=count).view(bool)
