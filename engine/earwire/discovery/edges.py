@@ -1,0 +1,186 @@
+"""The edge phase: gates on edges, over fixed weights. Whole heads are gated first."""
+
+from abc import abstractmethod
+from functools import partial
+from typing import Any
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from earwire.circuit.forward import forward
+from earwire.circuit.gated import gated_forward
+from earwire.circuit.graph import Graph
+from earwire.circuit.masks import gumbel_sigmoid, sparsity
+from earwire.circuit.network import Network
+from earwire.circuit.packed import Packed
+from earwire.circuit.task import Clips, Outputs
+from earwire.discovery import gates
+from earwire.discovery.phase import Phase, Problem, capped
+from earwire.discovery.recipe import Schedule
+
+# The share of a phase over which the count of open gates falls to its target.
+_RAMP = 0.6
+# A reader's only edge has a huge gradient while off, since LayerNorm blows up an empty stream.
+# Gate gradients are clipped at this many times their 90th percentile.
+CLIP = 30.0
+
+Gates = Float[Tensor, "*clip gate"]
+
+
+def clipped(gradient: Gates) -> Gates:
+    """In units of the 90th percentile of those that are not zero."""
+    sizes = gradient.abs().flatten().cpu()
+    sizes = sizes[sizes > 0]
+    if not len(sizes):
+        return gradient
+    unit = sizes.kthvalue(max(1, int(0.9 * len(sizes)))).values.item()
+    return (gradient / unit).clamp(-CLIP, CLIP)
+
+
+class GatePhase(Phase):
+    """Learns which `keep` of `count` gates to leave open (None: as the penalty decides).
+
+    In earwire's recipe each clip of a batch draws its own gates. An open gate's gradient says
+    little about its effect, so a gate earns its place only in the draws that close it.
+    """
+
+    def __init__(
+        self, problem: Problem, schedule: Schedule, network: Network, count: int, keep: int | None
+    ) -> None:
+        super().__init__(problem, schedule)
+        self.network, self.count, self.keep = network, count, keep
+        self.state["logits"] = network.blocks.weights.new_full((count,), schedule.start)
+        self.start_moments(self.state["logits"])
+
+    @abstractmethod
+    def pooled(self, open_gates: Gates, batch: Packed, flipped: bool = False) -> Tensor: ...
+
+    @abstractmethod
+    def density(self, mask: Bool[Tensor, " gate"]) -> float:
+        """The share of all edges that is left."""
+
+    def draw(self, logits: Tensor, step: int, clips: int) -> Gates:
+        like = logits if self.keep is None else logits.expand(clips, -1)
+        noise = self.schedule.noise_at(step) * gates.noise_like(like, self.key(step))
+        drawn = gumbel_sigmoid(logits, noise, self.schedule.temperature)
+        if self.keep is not None:
+            drawn.register_hook(clipped)
+        return drawn
+
+    def gradient(self, step: int, point: dict[str, Any]) -> Tensor:
+        """Of the whole loss, with respect to the logits."""
+        logits = self.state["logits"].detach().requires_grad_()
+        (total,) = torch.autograd.grad(self.schedule.sparsity_at(step) * sparsity(logits), logits)
+        for part in self.parts(step):
+            pooled = self.pooled(self.draw(logits, step, len(part.clips)), part.batch)
+            (own,) = torch.autograd.grad(self.fidelity(pooled, part, step, point), logits)
+            total += own
+            if part.complement is not None:
+                drawn = self.draw(logits, step, len(part.complement.lengths))
+                loss = self.completeness(self.pooled(drawn, part.complement, True), part, point)
+                total += capped(
+                    *torch.autograd.grad(loss, logits), own, self.schedule.complement_cap
+                )
+        return total
+
+    def step(self, step: int, updates: int, caution: float) -> dict[str, Any]:
+        schedule, logits = self.schedule, self.state["logits"]
+        point: dict[str, Any] = {"sparsity": schedule.sparsity_at(step)}
+        mean, square = self.adam(self.gradient(step, point), updates)
+        rate = caution * schedule.rate_at(step)
+        if self.keep is not None:
+            # Plain Adam would move an edge of no consequence as fast as a vital one.
+            square = square + square.mean()
+        logits.mul_(1 - rate * schedule.decay).sub_(rate * mean / (square.sqrt() + 1e-8))
+        if self.keep is not None:
+            share = (self.keep / self.count) ** min(1, (step + 1) / (_RAMP * schedule.steps))
+            point["sparsity"] = gates.sparsity_step(logits, share)
+            logits -= point["sparsity"] * gates.sigmoid_slope(logits)
+        return point | {"density": self.density(logits.cpu() > 0)}
+
+    def result(self, final: bool) -> dict[str, Tensor]:
+        logits = self.state["logits"]
+        share = self.keep / self.count if final and self.keep is not None else None
+        return {"mask": gates.harden(logits, share).cpu(), "logits": logits.cpu().clone()}
+
+
+def _nodes(graph: Graph, heads: Bool[Tensor, " head"]) -> Bool[Tensor, " source"]:
+    """The input, the MLPs and these heads."""
+    nodes = torch.ones(len(graph.sources), dtype=torch.bool)
+    nodes[1:].view(graph.blocks, -1)[:, :-1] = heads.view(graph.blocks, -1)
+    return nodes
+
+
+def heads_needed(graph: Graph, edges: float) -> int:
+    """How many heads, spread evenly over the blocks, have this many edges among them."""
+    total = graph.blocks * graph.heads
+    for count in range(1, total):
+        heads = torch.zeros(total, dtype=torch.bool)
+        heads[torch.linspace(0, total - 1, count).long()] = True
+        if graph.among(_nodes(graph, heads)).sum() >= edges:
+            return count
+    return total
+
+
+class HeadPhase(GatePhase):
+    """Ties each head's edges to one gate, which costs no more than the plain model."""
+
+    name, title = "heads", "Gating whole heads"
+
+    def __init__(self, problem: Problem, schedule: Schedule, network: Network, keep: int) -> None:
+        super().__init__(
+            problem, schedule, network, network.graph.blocks * network.graph.heads, keep
+        )
+
+    def pooled(self, open_gates: Gates, batch: Packed, flipped: bool = False) -> Tensor:
+        open_gates = (1 - open_gates if flipped else open_gates).expand(len(batch.lengths), -1)
+        return forward(
+            self.network.weights, batch, open_gates.unflatten(1, (self.network.graph.blocks, -1))
+        )
+
+    def nodes(self, mask: Bool[Tensor, " gate"]) -> Bool[Tensor, " source"]:
+        return _nodes(self.network.graph, mask)
+
+    def density(self, mask: Bool[Tensor, " gate"]) -> float:
+        return int(self.network.graph.among(self.nodes(mask)).sum()) / self.network.graph.total
+
+    def outputs(self, result: dict[str, Tensor], clips: Clips) -> Outputs:
+        pooled = partial(self.pooled, result["mask"].to(self.state["logits"]))
+        return self.problem.head(self.problem.features.map(pooled, clips))
+
+
+class EdgePhase(GatePhase):
+    """Gates each edge among `nodes`. The other edges are cut, and so are in the complement."""
+
+    name, title = "edges", "Learning edge masks"
+
+    def __init__(
+        self, problem: Problem, schedule: Schedule, network: Network, nodes: Bool[Tensor, " source"]
+    ) -> None:
+        self.nodes, self.candidates = nodes, network.graph.among(nodes)
+        count, keep = int(self.candidates.sum()), None
+        if schedule.density is not None:
+            keep = min(count, max(1, int(schedule.density * network.graph.total + 1e-6)))
+        super().__init__(problem, schedule, network, count, keep)
+
+    def matrix(self, values: Tensor) -> Tensor:
+        """One value for each candidate, laid out as readers x sources with zero elsewhere."""
+        laid_out = values.new_zeros(*values.shape[:-1], *self.candidates.shape)
+        return laid_out.masked_scatter(self.candidates.to(values.device), values)
+
+    def pooled(self, open_gates: Gates, batch: Packed, flipped: bool = False) -> Tensor:
+        weights, graph, matrix = self.network.weights, self.network.graph, self.matrix(open_gates)
+        if flipped:
+            return gated_forward(weights, graph, 1 - matrix, batch)
+        return gated_forward(weights, graph, matrix, batch, self.nodes)
+
+    def density(self, mask: Bool[Tensor, " gate"]) -> float:
+        return int(mask.sum()) / self.network.graph.total
+
+    def may_stop(self, step: int) -> bool:
+        return self.keep is None or step >= _RAMP * self.schedule.steps
+
+    def outputs(self, result: dict[str, Tensor], clips: Clips) -> Outputs:
+        network = self.network.with_edges(self.matrix(result["mask"]))
+        return self.problem.head(self.problem.features.map(network, clips))

@@ -1,0 +1,105 @@
+"""The `finetuned` baseline: the top blocks' linear layers and the head are trained, unmasked."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn import functional as F
+
+from earwire.circuit.forward import run_blocks
+from earwire.circuit.packed import Packed
+from earwire.circuit.task import Clips, Head, Outputs
+from earwire.discovery.phase import Phase, Problem
+from earwire.discovery.recipe import Schedule
+from earwire.models.blocks import Blocks
+
+TUNED_BLOCKS = 2
+_STEP_FRAMES = 800
+
+
+def first_tuned(blocks: Blocks) -> int:
+    return max(0, blocks.shape.blocks - TUNED_BLOCKS)
+
+
+def with_top(blocks: Blocks, top: Float[Tensor, " weight"]) -> Blocks:
+    """The blocks with their last weights replaced."""
+    return replace(blocks, weights=torch.cat([blocks.weights[: -len(top)], top.to(blocks.device)]))
+
+
+def tuning_schedule(steps: int, train_clips: int, typical_frames: int) -> Schedule:
+    clips = min(train_clips, 32, max(4, _STEP_FRAMES // typical_frames))
+    return Schedule(steps, clips, None, 0.0, 2e-4, 0.0, 0, warm_up=10, cool_down=0.7)
+
+
+class _Layers:
+    """The tuned layers as views of one vector, which ends with the head."""
+
+    def __init__(self, blocks: Blocks, values: Tensor, outputs: int) -> None:
+        self.blocks = blocks
+        slots = [s for s in blocks.shape.slots.values() if s.block >= first_tuned(blocks)]
+        self._places = {(slot.block, slot.name): 2 * place for place, slot in enumerate(slots)}
+        sizes = [(s.rows, s.columns) for s in slots] + [(outputs, blocks.shape.width)]
+        parts = values.split([n for rows, columns in sizes for n in (rows * columns, rows)])
+        self._parts = [
+            part if place % 2 else part.view(sizes[place // 2]) for place, part in enumerate(parts)
+        ]
+        self.head = Head(*self._parts[-2:])
+
+    def linear(self, block: int, name: str, x: Tensor) -> Tensor:
+        return F.linear(x, self._parts[self._places[block, name]], self.bias(block, name))
+
+    def bias(self, block: int, name: str) -> Tensor:
+        return self._parts[self._places[block, name] + 1]
+
+    def __call__(self, batch: Packed) -> Outputs:
+        count = self.blocks.shape.blocks
+        x = run_blocks(self, batch, range(first_tuned(self.blocks), count))
+        return self.head(batch.pool(self.blocks.before(2 * count, x)))
+
+
+class TuningPhase(Phase):
+    """The problem's features are the stream that enters the first tuned block."""
+
+    name, title = "tuning", "Fine-tuning the top blocks"
+
+    def __init__(self, problem: Problem, schedule: Schedule, blocks: Blocks) -> None:
+        super().__init__(problem, schedule)
+        self.blocks = blocks
+        top = blocks.weights[blocks.shape.slots[first_tuned(blocks), "qkv"].start :]
+        head = torch.cat([problem.head.weight.flatten(), problem.head.bias]).to(top)
+        self.state["values"] = torch.cat([top, head])
+        self.start_moments(self.state["values"])
+
+    def _layers(self, values: Tensor) -> _Layers:
+        return _Layers(self.blocks, values.to(self.blocks.device), self.problem.task.outputs)
+
+    def step(self, step: int, updates: int, caution: float) -> dict[str, Any]:
+        task, values = self.problem.task, self.state["values"].detach().requires_grad_()
+        point = {"loss": 0.0, "skill": 0.0}
+        for part in self.parts(step):
+            outputs = self._layers(values)(part.batch)
+            loss = part.share * task.fidelity(outputs, part.clips)
+            loss.backward()
+            point["loss"] += loss.item()
+            point["skill"] += part.share * task.skill(outputs.detach(), part.clips)
+        assert values.grad is not None
+        mean, square = self.adam(values.grad / values.grad.norm().clamp(min=1), updates)
+        rate = caution * self.schedule.rate_at(step)
+        self.state["values"].addcdiv_(mean, square.sqrt_().add_(1e-8), value=-rate)
+        return point
+
+    def may_stop(self, step: int) -> bool:
+        return step >= self.schedule.steps / 2
+
+    def result(self, final: bool) -> dict[str, Tensor]:
+        return {"values": self.state["values"].clone()}
+
+    def outputs(self, result: dict[str, Tensor], clips: Clips) -> Outputs:
+        return self.problem.features.map(self._layers(result["values"]), clips)
+
+    def unpack(self, result: dict[str, Tensor]) -> tuple[Float[Tensor, " weight"], Head]:
+        head = self._layers(result["values"]).head
+        top = result["values"][: -head.weight.numel() - len(head.bias)]
+        return top, Head(head.weight.cpu(), head.bias.cpu())

@@ -1,0 +1,169 @@
+"""One discovery from clips to masks: head, weight phase, edge phase."""
+
+import hashlib
+import statistics
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from earwire import __version__
+from earwire.circuit.features import Features
+from earwire.circuit.forward import run_blocks
+from earwire.circuit.graph import Graph
+from earwire.circuit.network import Network, front_end_alone
+from earwire.circuit.probe import fit_head, random_head
+from earwire.circuit.task import Head, Task, task_of
+from earwire.data import Dataset
+from earwire.discovery import finetune
+from earwire.discovery.edges import EdgePhase, HeadPhase, heads_needed
+from earwire.discovery.phase import Phase, Problem
+from earwire.discovery.recipe import Recipe, recipe_for
+from earwire.discovery.search import History, Learned, search
+from earwire.discovery.settings import Settings
+from earwire.discovery.weights import WeightPhase
+from earwire.home import folder
+from earwire.models.encoder import Encoder
+from earwire.progress import Report, silent
+from earwire.storage import pack_bits, read_tensors, unpack_bits, write_tensors
+
+
+@dataclass
+class Found:
+    features: Features
+    task: Task
+    recipe: Recipe
+    network: Network
+    head: Head
+    front_end_head: Head
+    # What the head reads for every clip in the unmasked model, unless that model was tuned.
+    dense: Float[Tensor, "clip width"] | None
+    edge_logits: Float[Tensor, "reader source"] | None = None
+    tuned: Float[Tensor, " weight"] | None = None
+    histories: dict[str, History] = field(default_factory=dict)
+    reused_weights: bool = False
+
+
+def _key(*facts: object) -> str:
+    return hashlib.sha256(repr((__version__, *facts)).encode()).hexdigest()[:32]
+
+
+def _shuffled(task: Task, dataset: Dataset, seed: int) -> Task:
+    """Labels dealt out again within the training and validation splits; test labels stay true."""
+    targets, rng = task.targets.clone(), np.random.default_rng(seed)
+    for split in ("train", "validation"):
+        clips = dataset.indices(split)
+        targets[clips] = task.targets[rng.permutation(clips)]
+    return replace(task, targets=targets)
+
+
+class Discovery:
+    """Work that other setups can share is kept in the home's cache, under a hash of its inputs."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        encoder: Encoder,
+        settings: Settings,
+        checkpoints: Path,
+        report: Report = silent,
+    ) -> None:
+        self.dataset, self.encoder, self.settings = dataset, encoder, settings
+        self.checkpoints, self.report = checkpoints, report
+        self.train, self.validation = dataset.indices("train"), dataset.indices("validation")
+        plan, shape = settings.plan, encoder.blocks.shape
+        drawn = (plan.randomised, settings.seed) if plan.randomised else None
+        self.model_key = _key(encoder.front_end_key, shape, drawn, encoder.device.type)
+
+    def run(self) -> Found:
+        settings, plan, shape = self.settings, self.settings.plan, self.encoder.blocks.shape
+        features = Features.cached(self.encoder, self.dataset.clips, self.report)
+        task = task_of(self.dataset, settings.weighted)
+        task = _shuffled(task, self.dataset, settings.seed) if plan.shuffled else task
+        typical = statistics.median_low(features.lengths[index] for index in self.train)
+        recipe = recipe_for(settings, len(self.train), typical)
+        graph = Graph(shape.blocks, shape.heads, settings.window, settings.k)
+        network = replace(Network.whole(self.encoder.blocks), graph=graph)
+
+        everything = range(len(self.dataset.clips))
+        front_end_head = self._fit(task, features.map(front_end_alone, everything))
+        if plan.head == "random":
+            dense, head = None, random_head(task.outputs, shape.width, settings.seed)
+        else:
+            dense = self._dense(features, network)
+            head = self._fit(task, dense)
+        found = Found(features, task, recipe, network, head, front_end_head, dense)
+        problem = Problem(features, task, head, self.train, self.validation, settings.seed)
+        if plan.head == "tuned":
+            self._tune(found, problem, typical)
+        if plan.weights:
+            self._mask_weights(found, problem)
+        if plan.edges:
+            self._mask_edges(found, problem)
+        return found
+
+    def _fit(self, task: Task, pooled: Float[Tensor, "clip width"]) -> Head:
+        return fit_head(
+            task, self.train, pooled[self.train], self.validation, pooled[self.validation]
+        )
+
+    def _dense(self, features: Features, network: Network) -> Float[Tensor, "clip width"]:
+        digests = [clip.digest for clip in self.dataset.clips]
+        path = folder("cache", "pooled") / f"{_key(self.model_key, digests)}.safetensors"
+        if not path.exists():
+            pooled = features.map(
+                network, range(len(digests)), self.report, "Running the full model"
+            )
+            write_tensors(path, {"pooled": pooled})
+        return torch.from_numpy(read_tensors(path)[0]["pooled"])
+
+    def _search(self, found: Found, phase: Phase) -> Learned:
+        self.checkpoints.mkdir(parents=True, exist_ok=True)
+        learned = search(phase, self.checkpoints / f"{phase.name}.safetensors", self.report)
+        found.histories[phase.name] = learned.history
+        return learned
+
+    def _tune(self, found: Found, problem: Problem, typical: int) -> None:
+        blocks, whole = self.encoder.blocks, found.network.weights
+        lower = range(finetune.first_tuned(blocks))
+        features = found.features.derived(
+            self.model_key, self.dataset.clips, lambda b: run_blocks(whole, b, lower), self.report
+        )
+        schedule = finetune.tuning_schedule(found.recipe.tuning_steps, len(self.train), typical)
+        phase = finetune.TuningPhase(replace(problem, features=features), schedule, blocks)
+        found.tuned, found.head = phase.unpack(self._search(found, phase).tensors)
+        found.network, found.dense = Network.whole(finetune.with_top(blocks, found.tuned)), None
+
+    def _mask_weights(self, found: Found, problem: Problem) -> None:
+        settings, plan, blocks = self.settings, self.settings.plan, self.encoder.blocks
+        clips = [(clip.digest, clip.label, clip.split) for clip in self.dataset.clips]
+        inputs = (self.dataset.numeric, plan.head, plan.shuffled, settings.weighted, settings.seed)
+        key = _key(self.model_key, clips, found.recipe.weights, inputs)
+        path = folder("cache", "weight-masks") / f"{key}.safetensors"
+        found.reused_weights = (
+            path.exists() and not (self.checkpoints / "weights.safetensors").exists()
+        )
+        if not path.exists():
+            learned = self._search(found, WeightPhase(problem, found.recipe.weights, blocks))
+            packed = pack_bits(learned.tensors["mask"].numpy())
+            write_tensors(path, {"mask": packed}, vars(learned.history))
+        arrays, history = read_tensors(path)
+        found.histories["weights"] = History(**history)
+        mask = torch.from_numpy(unpack_bits(arrays["mask"], blocks.shape.size))
+        found.network = found.network.with_weights(mask)
+
+    def _mask_edges(self, found: Found, problem: Problem) -> None:
+        recipe, graph = found.recipe, found.network.graph
+        nodes = torch.ones(len(graph.sources), dtype=torch.bool)
+        if recipe.heads is not None and recipe.edges.density is not None:
+            keep = heads_needed(graph, recipe.spare_edges * recipe.edges.density * graph.total)
+            if keep < graph.blocks * graph.heads:
+                heads = HeadPhase(problem, recipe.heads, found.network, keep)
+                nodes = heads.nodes(self._search(found, heads).tensors["mask"])
+        phase = EdgePhase(problem, recipe.edges, found.network, nodes)
+        learned = self._search(found, phase).tensors
+        found.edge_logits = phase.matrix(learned["logits"])
+        found.network = found.network.with_edges(phase.matrix(learned["mask"]))

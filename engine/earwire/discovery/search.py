@@ -1,0 +1,142 @@
+"""The loop that runs a phase: validation, the guard against collapse, early stopping, resuming."""
+
+import math
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from earwire.circuit.probe import fit_temperature
+from earwire.discovery.phase import Phase
+from earwire.errors import EarwireError
+from earwire.progress import Progress, Report
+from earwire.storage import read_tensors, write_tensors
+
+CHECKPOINT_SECONDS = 20.0
+# A phase has collapsed when its training skill falls from above LEARNED to FALLEN of its best.
+LEARNED, FALLEN = 0.3, 0.25
+ROLLBACKS = 2
+# Early stopping: checks in a row without a better result, and the validation score that the
+# authors' recipe, which has no target density, may give up for a sparser mask.
+PATIENCE, TOLERANCE = 3, 0.01
+_MOMENTS = ("mean", "square")
+
+
+@dataclass
+class History:
+    """Where a phase stands, apart from its tensors."""
+
+    step: int = 0
+    updates: int = 0
+    rollbacks: int = 0
+    best_skill: float = 0.0
+    best: float | None = None
+    stale: int = 0
+    kept_step: int | None = None
+    done: bool = False
+    curve: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Learned:
+    tensors: dict[str, Tensor]
+    history: History
+
+
+def _read(path: Path) -> tuple[dict[str, Tensor], History]:
+    arrays, facts = read_tensors(path)
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}, History(**facts)
+
+
+def _judge(phase: Phase, history: History) -> dict[str, Tensor] | None:
+    """Validate the hard masks. Returns them if they are the best that may be kept so far."""
+    task, clips = phase.problem.task, phase.problem.checked
+    candidate = phase.may_stop(history.step)
+    result = phase.result(final=candidate)
+    outputs = phase.outputs(result, clips)
+    history.curve[-1]["validation"] = score = task.score(outputs, clips)
+    if not candidate:
+        return None
+    if phase.schedule.ramp:
+        merit, tolerance = score, TOLERANCE
+    else:
+        loss = task.fidelity(outputs / fit_temperature(task, outputs, clips), clips)
+        merit, tolerance = -loss.item(), 0.0
+    if history.best is not None and merit < history.best - tolerance:
+        history.stale += 1
+        return None
+    history.best = merit if history.best is None else max(merit, history.best)
+    history.stale = 0
+    if phase.schedule.ramp and history.kept_step is not None:
+        before = history.curve[history.kept_step - 1]["density"]
+        if history.curve[-1]["density"] > before:
+            return None
+    history.kept_step = history.step
+    return result
+
+
+def search(phase: Phase, checkpoint: Path, report: Report) -> Learned:
+    """Run a phase to its end, from its checkpoint if there is one."""
+    history, kept = History(), {}
+    if checkpoint.exists():
+        tensors, history = _read(checkpoint)
+        kept = {name[5:]: tensors.pop(name) for name in list(tensors) if name.startswith("kept/")}
+        if history.done:
+            return Learned(kept, history)
+        phase.state.update(
+            {name: t.to(phase.problem.features.device) for name, t in tensors.items()}
+        )
+
+    def snapshot() -> tuple[int, dict[str, Tensor]]:
+        return history.step, {n: t.clone() for n, t in phase.state.items() if n not in _MOMENTS}
+
+    def save(state: dict[str, Tensor]) -> None:
+        write_tensors(
+            checkpoint, state | {f"kept/{n}": t for n, t in kept.items()}, asdict(history)
+        )
+
+    steps = phase.schedule.steps
+    every = max(5, min(100, steps // 10))
+    healthy, saved = snapshot(), time.monotonic()
+    while history.step < steps and history.stale < PATIENCE:
+        point = phase.step(history.step, history.updates, 0.5**history.rollbacks)
+        history.step, history.updates = history.step + 1, history.updates + 1
+        history.curve.append({"phase": phase.name, "step": history.step, **point})
+        finite = all(math.isfinite(point.get(term, 0)) for term in ("loss", "completeness"))
+        if not finite or history.step % every == 0 or history.step == steps:
+            recent = [point["skill"] for point in history.curve[-every:]]
+            skill = sum(recent) / len(recent)
+            fallen = history.best_skill > LEARNED and skill < FALLEN * history.best_skill
+            if (fallen or not finite) and history.rollbacks < ROLLBACKS:
+                _roll_back(phase, history, *healthy)
+                continue
+            if not finite:
+                raise EarwireError(f"The {phase.name} phase diverged: its loss is not a number.")
+            history.best_skill = max(history.best_skill, skill)
+            kept = _judge(phase, history) or kept
+            healthy = snapshot()
+            # Only here, where the state is also the one that a rollback would return to.
+            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                save(phase.state)
+                saved = time.monotonic()
+        report(Progress(phase.title, history.step, steps, history.curve))
+    kept = kept or phase.result(final=True)
+    history.done = True
+    save({})
+    report(Progress(phase.title, history.step, history.step, history.curve))
+    return Learned({name: tensor.cpu() for name, tensor in kept.items()}, history)
+
+
+def _roll_back(phase: Phase, history: History, step: int, state: dict[str, Tensor]) -> None:
+    for name in list(phase.state):
+        if name in _MOMENTS:
+            phase.state[name].zero_()
+        elif name in state:
+            phase.state[name] = state[name].clone()
+        else:
+            del phase.state[name]
+    history.step, history.updates, history.rollbacks = step, 0, history.rollbacks + 1
+    del history.curve[step:]

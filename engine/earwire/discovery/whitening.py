@@ -1,0 +1,42 @@
+"""Flattening the few directions that dominate a layer's inputs or output gradients.
+
+Left alone they dominate the weight gradient, so every mask flips for the same reason at once and
+the stream collapses to one or two dimensions. Only the gradient is changed, never the model.
+"""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+# A direction basis follows the data by one power iteration every so many steps.
+_REFRESH = 5
+
+
+class Whitener:
+    def __init__(self, bases: dict[str, Tensor]) -> None:
+        # For each name: the directions as columns, and in the last row how much of each to remove.
+        self.bases = bases
+
+    def __call__(
+        self, name: str, x: Float[Tensor, "frame width"], rows: int, count: int, step: int
+    ) -> Float[Tensor, "frame width"]:
+        """`x` with the top `count` singular values of its first `rows` lowered to the least."""
+        count = min(count, x.shape[1] // 8, rows // 4)
+        if count < 2:
+            return x
+        if name not in self.bases or step < _REFRESH or step % _REFRESH == 0:
+            self.bases[name] = self._follow(
+                name, x[:rows] / x[:rows].norm().clamp(min=1e-30), count
+            )
+        directions, removed = self.bases[name][:-1], self.bases[name][-1]
+        return torch.addmm(x, (x @ directions) * removed, directions.T, alpha=-1)
+
+    def _follow(self, name: str, x: Tensor, count: int) -> Tensor:
+        known = name in self.bases
+        directions = self.bases[name][:-1] if known else x[:: len(x) // count][:count].T
+        for _ in range(1 if known else 3):
+            grown = x.T @ (x @ directions)
+            # MPS has no QR.
+            directions = torch.linalg.qr(grown.cpu() if x.is_mps else grown).Q.to(x.device)
+        energy = (x @ directions).square().sum(0).clamp(min=1e-8)
+        return torch.cat([directions, 1 - (energy.min() / energy).sqrt()[None]])
