@@ -1,0 +1,72 @@
+"""The evidence card: its questions, the form of an answer, and the verdict."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+QUESTIONS = {
+    "works": "Does it work?",
+    "faithful": "Is it the model's behaviour?",
+    "needed": "Is it needed?",
+    "luck": "Is it better than luck?",
+    "pretraining": "Was it there before the search?",
+    "blocks": "Do the blocks matter?",
+    "shortcut": "Is it a shortcut?",
+    "ablation": "Does the kind of cut matter?",
+    "repeatable": "Would it come again?",
+    "depth": "Does density really fall with depth?",
+}
+# These need new searches, and run on request.
+SEARCHED = ("pretraining", "repeatable", "depth")
+
+
+_RIVALS = {
+    "full": "Full model",
+    "circuit": "Circuit",
+    "complement": "Complement",
+    "front_end": "Front end alone",
+}
+# What is scored beside the circuit, and its title, by metric.
+RIVALS = {
+    "accuracy": _RIVALS | {"majority": "Majority class"},
+    "r2": _RIVALS | {"majority": "Training mean"},
+}
+
+
+def show_score(score: float, metric: str) -> str:
+    return f"{score:.2f}" if metric == "r2" else f"{score:.1%}"
+
+
+@dataclass(frozen=True)
+class Check:
+    """One answer. `warning` is a clause for the verdict, set when the answer is a bad one."""
+
+    sentence: str
+    value: float | None = None
+    interval: list[float] | None = None
+    warning: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def json(self, name: str) -> dict[str, Any]:
+        return {"question": QUESTIONS[name], "ran": self.value is not None, **asdict(self)}
+
+
+NOT_RUN = Check("Not run: it needs new searches, which `earwire check` starts.")
+NO_MASKS = Check("Not run: this setup learns no masks.")
+
+
+def verdict(evidence: dict[str, dict[str, Any]], unseen_speakers: bool, collapsed: bool) -> str:
+    """The card in one sentence."""
+    if collapsed:
+        return "The search collapsed: the masks do not fit even the training clips."
+    if evidence["works"]["warning"]:
+        return f"Does not work: {evidence['works']['warning']}."
+    opening = "Works on new speakers" if unseen_speakers else "Works on new clips"
+    warnings = [check["warning"] for check in evidence.values() if check["warning"]]
+    if not unseen_speakers:
+        opening += " (not tested on new speakers)"
+    if not warnings:
+        return f"{opening}, and no check that was run speaks against it."
+    listed = (
+        warnings[0] if len(warnings) == 1 else f"{'; '.join(warnings[:-1])}; and {warnings[-1]}"
+    )
+    return f"{opening}, but {listed}."

@@ -1,0 +1,58 @@
+"""How much two circuits share, against what chance would give."""
+
+from dataclasses import asdict, dataclass
+from itertools import groupby
+
+import numpy as np
+import torch
+from jaxtyping import Bool
+from torch import Tensor
+
+from earwire.circuit.graph import Graph
+from earwire.models.blocks import Shape
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Jaccard indices: the real one, and chance's with its 95% range."""
+
+    shared: int
+    jaccard: float
+    chance: float
+    chance_low: float
+    chance_high: float
+
+    def json(self) -> dict[str, float]:
+        return asdict(self)
+
+
+def overlap(strata: list[tuple[Bool[Tensor, " item"], Bool[Tensor, " item"]]]) -> Overlap:
+    """Chance redraws both masks at random, keeping the count of each in every stratum."""
+    a, b, both, size = np.array(
+        [[*(int(torch.count_nonzero(m)) for m in (x, y, x & y)), len(x)] for x, y in strata]
+    ).T
+    drawn = np.random.default_rng(0).hypergeometric(a, size - a, b, (2000, len(a))).sum(1)
+
+    def jaccard(shared: float) -> float:
+        return float(shared / max(1, a.sum() + b.sum() - shared))
+
+    low, high = np.quantile(drawn, [0.025, 0.975])
+    expected = (a * b / size).sum()
+    return Overlap(int(both.sum()), *map(jaccard, (both.sum(), expected, low, high)))
+
+
+def edge_overlap(
+    graph: Graph, a: Bool[Tensor, "reader source"], b: Bool[Tensor, "reader source"]
+) -> Overlap:
+    """Of live edges, with counts kept by block and kind of reader."""
+    a, b = graph.live_edges(a), graph.live_edges(b)
+    strata = []
+    for _, group in groupby(enumerate(graph.readers), lambda item: (item[1].block, item[1].kind)):
+        rows = [row for row, _ in group]
+        strata.append((a[rows][graph.edges[rows]], b[rows][graph.edges[rows]]))
+    return overlap(strata)
+
+
+def weight_overlap(shape: Shape, a: Bool[Tensor, " weight"], b: Bool[Tensor, " weight"]) -> Overlap:
+    """With counts kept by matrix."""
+    return overlap([(slot.of(a), slot.of(b)) for slot in shape.slots.values()])

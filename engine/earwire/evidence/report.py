@@ -1,0 +1,70 @@
+"""A circuit's main figures, and the part of its card that needs only forward passes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from earwire.circuit.features import Features
+from earwire.circuit.network import Network, front_end_alone
+from earwire.circuit.task import Clips, Head, Outputs, Task
+from earwire.evidence import interventions, outcomes
+from earwire.evidence.card import NO_MASKS, NOT_RUN, QUESTIONS, RIVALS, SEARCHED, Check
+from earwire.evidence.trial import Trial
+from earwire.progress import Progress, Report, silent
+
+_ANY_SETUP: dict[str, Callable[[Trial], Check]] = {
+    "works": outcomes.works,
+    "blocks": outcomes.blocks,
+    "shortcut": outcomes.shortcut,
+}
+_WITH_MASKS: dict[str, Callable[[Trial], Check]] = {
+    "faithful": interventions.faithful,
+    "needed": interventions.needed,
+    "luck": interventions.luck,
+    "ablation": interventions.ablation,
+}
+
+
+def pool_rivals(
+    network: Network,
+    features: Features,
+    clips: Clips,
+    full: Tensor | None = None,
+    report: Report = silent,
+) -> dict[str, Tensor]:
+    """What a head reads from the full model (unless given), the circuit and its complement."""
+    if full is None:
+        full = features.map(Network.whole(network.blocks), clips, report, "Testing the full model")
+    pooled = {"full": full, "circuit": full}
+    if network.is_masked:
+        for name, rival in (("circuit", network), ("complement", network.complement())):
+            pooled[name] = features.map(rival, clips, report, f"Testing the {name}")
+    return pooled | {"front_end": features.map(front_end_alone, clips)}
+
+
+def outputs_of(
+    pooled: dict[str, Tensor], head: Head, front_end_head: Head, constant: Tensor
+) -> dict[str, Outputs]:
+    outputs = {
+        name: (front_end_head if name == "front_end" else head)(x) for name, x in pooled.items()
+    }
+    return outputs | {"majority": constant.repeat(len(pooled["full"]), 1)}
+
+
+def scores_of(task: Task, outputs: dict[str, Outputs], clips: Clips) -> dict[str, float | None]:
+    return {n: task.score(outputs[n], clips) if n in outputs else None for n in RIVALS[task.metric]}
+
+
+def fill_card(trial: Trial, thorough: bool = True, report: Report = silent) -> dict[str, Any]:
+    """Every question, answered or marked as not run. Not `thorough`: no further passes."""
+    masked = trial.network.is_masked
+    due = _ANY_SETUP | (_WITH_MASKS if masked and thorough else {})
+    checks = {name: NOT_RUN if masked and name in SEARCHED else NO_MASKS for name in QUESTIONS}
+    if masked and not thorough:
+        checks |= dict.fromkeys(_WITH_MASKS, Check("Not run: this is a control for another run."))
+    for done, (name, check) in enumerate(due.items()):
+        report(Progress("Weighing the evidence", done, len(due)))
+        checks[name] = check(trial)
+    report(Progress("Weighing the evidence", len(due), len(due)))
+    return {name: check.json(name) for name, check in checks.items()}
