@@ -1,0 +1,5 @@
+import sys
+
+from earwire.cli import main
+
+sys.exit(main())

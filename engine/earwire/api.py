@@ -1,0 +1,177 @@
+"""The Python interface. Each function imports what it needs, as PyTorch takes seconds to load."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from earwire.errors import EarwireError
+from earwire.progress import Progress, Report, bars
+
+if TYPE_CHECKING:
+    from earwire.data import DataOptions, Dataset
+
+Where = str | Path
+
+
+def _take(choices: dict[str, Any], kind: Any) -> Any:
+    names = [field.name for field in fields(kind)]
+    return kind(**{name: choices.pop(name) for name in names if name in choices})
+
+
+def _data_options(choices: dict[str, Any]) -> "DataOptions":
+    """Takes the last choices that a call may have."""
+    from earwire.data import DataOptions
+
+    options = _take(choices, DataOptions)
+    if choices:
+        raise TypeError(f"unexpected keyword argument {next(iter(choices))!r}")
+    return options
+
+
+def _read(data: Where, options: "DataOptions", report: Report, split: bool = True) -> "Dataset":
+    from earwire.data import load_dataset
+
+    def progress(done: int, total: int) -> None:
+        report(Progress("Checking the clips", done, total))
+
+    return load_dataset(data, options, split=split, progress=progress)
+
+
+def describe(data: Where, *, progress: bool = False, **data_options: Any) -> dict[str, Any]:
+    """Check a dataset, and count its clips, labels, speakers and splits."""
+    with bars(progress) as report:
+        return _read(data, _data_options(data_options), report).summary()
+
+
+def discover(
+    data: Where,
+    out: Where | None = None,
+    *,
+    device: str | None = None,
+    progress: bool = False,
+    **choices: Any,
+) -> dict[str, Any]:
+    """Find a circuit, or resume the search for it, and return what `show` would.
+
+    `choices` are the command's options: `model`, `preset`, `setup`, `window`, `k`, `seed`,
+    `blocks`, `weight_density`, `edge_density`, `steps`, `weighted`, and those of the data.
+    """
+    from earwire.discovery.settings import Settings
+    from earwire.runs import registry
+
+    if "model" in choices:
+        choices["model"] = str(choices["model"])
+    settings, options = _take(choices, Settings), _data_options(choices)
+    if out is not None:
+        registry.destination(out)
+    from earwire.data import list_clips
+
+    list_clips(data, options)
+    from earwire.runs.execute import execute, vetted
+
+    settings = vetted(settings, device)
+    with bars(progress) as report:
+        dataset = _read(data, options, report)
+        run = registry.prepare(dataset, options, settings, device, out)
+        run.uncancel()
+        execute(run, dataset, device, report)
+    return run.summary()
+
+
+def show(run: Where) -> dict[str, Any]:
+    """A finished run's figures, evidence card and verdict. `run` is a folder or a listed name."""
+    from earwire.runs.registry import find
+
+    return find(run).summary()
+
+
+def evaluate(
+    run: Where,
+    data: Where,
+    *,
+    device: str | None = None,
+    progress: bool = False,
+    **data_options: Any,
+) -> dict[str, Any]:
+    """Score a run's circuit and its rivals on every clip of a dataset."""
+    from earwire.runs.registry import find
+
+    found = find(run)
+    found.require_finished()
+    data_options.setdefault("numeric", found.manifest["data"]["numeric"])
+    with bars(progress) as report:
+        dataset = _read(data, _data_options(data_options), report, split=False)
+        from earwire.runs.loaded import Loaded, require_same_labels
+
+        require_same_labels(found, dataset)
+        return Loaded.of(found, device).evaluate(dataset, report)
+
+
+def predict(
+    run: Where, clips: Where | Iterable[Where], *, device: str | None = None
+) -> list[dict[str, Any]]:
+    """The circuit's label and probabilities for each clip."""
+    from earwire.data import read_audio
+    from earwire.runs.registry import find
+
+    found = find(run)
+    found.require_finished()
+    paths = [clips] if isinstance(clips, str | Path) else list(clips)
+    for path in paths:
+        read_audio(Path(path))  # a bad clip is named before the model loads
+    from earwire.runs.loaded import Loaded
+
+    loaded = Loaded.of(found, device)
+    return [loaded.predict(path) for path in paths]
+
+
+def list_runs() -> list[dict[str, Any]]:
+    """Each listed run's name, status and folder, newest first."""
+    from earwire.runs.registry import listed
+
+    rows = []
+    for name, run in listed().items():
+        try:
+            status = run.manifest and run.status
+        except EarwireError:
+            status = "unreadable"
+        rows.append({"name": name, "status": status, "path": str(run.path)})
+    return rows
+
+
+def check(
+    run: Where,
+    *,
+    against: Where | None = None,
+    data: Where | None = None,
+    device: str | None = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Run the card's checks that need new searches, and return what `show` would.
+
+    `against` is a run of another task to compare with; `data` is the run's data, if it has moved.
+    """
+    from earwire.runs.registry import find
+
+    found, other = find(run), None if against is None else find(against)
+    from earwire.runs import checks
+
+    checks.require_checkable(found, other)
+    found.uncancel()
+    with bars(progress) as report:
+        checks.check(found, other, None if data is None else str(data), device, report)
+    return found.summary()
+
+
+def study(
+    file: Where, out: Where | None = None, *, device: str | None = None, progress: bool = False
+) -> list[dict[str, Any]]:
+    """Run or resume a study, write its table into the folder `out`, and return the rows."""
+    from earwire.runs.study_file import read_study
+
+    plan = read_study(Path(file))
+    from earwire.runs.study import run_study
+
+    with bars(progress) as report:
+        return run_study(plan, out, device, report)

@@ -1,0 +1,70 @@
+"""The `earwire` command: each subcommand calls the Python interface and prints its answer."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from earwire import api
+from earwire.cli import text
+from earwire.cli.arguments import parse
+from earwire.errors import EarwireError
+from earwire.progress import Progress, bars
+
+
+def _download(corpus: str, progress: bool) -> dict[str, str]:
+    from earwire.data import download_speech_commands
+
+    with bars(progress) as report:
+        path = download_speech_commands(
+            int(corpus[-1]), lambda done, total: report(Progress("Downloading", done, total))
+        )
+    return {"path": str(path)}
+
+
+def _app(**options: Any) -> None:
+    from earwire.cli.serve import serve
+
+    serve(**options)
+
+
+# Each command's function, how its answer reads as text, and whether it takes long.
+_COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str], bool]] = {
+    "data": (api.describe, text.dataset, True),
+    "discover": (api.discover, text.run, True),
+    "show": (api.show, text.run, False),
+    "evaluate": (api.evaluate, text.evaluation, True),
+    "predict": (api.predict, text.predictions, False),
+    "check": (api.check, text.run, True),
+    "study": (api.study, text.study, True),
+    "runs": (api.list_runs, text.runs, False),
+    "download": (_download, lambda answer: answer["path"], True),
+    "app": (_app, str, False),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parse(arguments)
+    command, as_json = options.pop("command"), options.pop("json", False)
+    function, describe, long = _COMMANDS[command]
+    handler = logging.StreamHandler()
+    logging.getLogger("earwire").addHandler(handler)
+    logging.getLogger("earwire").setLevel(logging.INFO)
+    try:
+        answer = function(**options, **({"progress": True} if long else {}))
+    except (EarwireError, OSError) as error:
+        print(f"earwire: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("earwire: interrupted. The same command resumes a search.", file=sys.stderr)
+        return 130
+    finally:
+        logging.getLogger("earwire").removeHandler(handler)
+    shown = json.dumps(answer, indent=2) if as_json else describe(answer)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(shown.encode(encoding, "backslashreplace").decode(encoding))
+    if command == "discover" and answer["collapsed"]:
+        print("earwire: the search collapsed. Try higher densities or more steps.", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,107 @@
+"""The command line's grammar. An option that is not given is left to the interface's default."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Sequence
+from typing import Any
+
+from earwire import __version__
+from earwire.discovery.settings import DEFAULT_MODEL, PRESETS, SETUPS, WINDOWS
+
+_DATA = "a folder of label folders, a table, a corpus's folder, or 'demo'"
+_RUN = "a run's folder or its listed name"
+
+
+def _group(text: str) -> tuple[str, list[str]]:
+    name, _, labels = text.partition("=")
+    if not name or not labels:
+        raise ArgumentTypeError("write it as CLASS=label,label")
+    return name, labels.split(",")
+
+
+def _window(text: str) -> dict[str, Any]:
+    kind, _, k = ("", "", text) if text.isdigit() else text.partition(":")
+    if (kind and kind not in WINDOWS) or (k and not k.isdigit()):
+        raise ArgumentTypeError(f"give one of {', '.join(WINDOWS)}, a number, or both, as in qkv:3")
+    return ({"window": kind} if kind else {}) | ({"k": int(k)} if k else {})
+
+
+def _add_data_options(parser: ArgumentParser, folds: bool = True) -> None:
+    add = parser.add_argument_group("reading the data").add_argument
+    add("--task", help="a corpus's task, or the table's column that holds the labels")
+    add("--numeric", action="store_true", help="the labels are numbers to predict")
+    add("--tier", help="the TextGrid tier that holds the labels")
+    add("--group", type=_group, action="append", metavar="CLASS=a,b", help="join labels in a class")
+    if folds:
+        add("--fold", type=int, help="test on this one of five folds, 0 to 4")
+    add("--skip-bad", action="store_true", help="leave out unreadable clips, and name them")
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "earwire", description="Find and check circuits in speech transformers."
+    )
+    parser.add_argument("--version", action="version", version=f"earwire {__version__}")
+    parser.add_argument("--json", action="store_true", help="print only JSON")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, device: bool = False, **words: str) -> ArgumentParser:
+        sub = commands.add_parser(
+            name, help=summary, description=summary, argument_default=SUPPRESS, allow_abbrev=False
+        )
+        for word, meaning in words.items():
+            sub.add_argument(word, metavar=word.upper(), help=meaning)
+        if name != "app":
+            sub.add_argument("--json", action="store_true", help="print only JSON")
+        if device:
+            sub.add_argument("--device", help="cuda, cuda:N, mps or cpu (default: the first found)")
+        return sub
+
+    _add_data_options(command("data", "check a dataset and count its clips", data=_DATA))
+
+    discover = command("discover", "find a circuit, or resume a search", True, data=_DATA)
+    add = discover.add_argument
+    add("--out", metavar="RUN", help="the run's folder (default: a new one in earwire's home)")
+    add("--model", help=f"a Hugging Face id or a folder (default: {DEFAULT_MODEL})")
+    add("--preset", choices=PRESETS, help="default: quick")
+    add("--setup", choices=SETUPS, metavar="SETUP", help=f"{', '.join(SETUPS)} (default: discogp)")
+    add(
+        "--window",
+        type=_window,
+        help="an edge window, its k, or both: qkv, 3, qkv:3 (default k: 2)",
+    )
+    add("--seed", type=int, help="default: 0")
+    add("--blocks", type=int, help="use only this many of the model's first blocks")
+    add("--weight-density", type=float, metavar="SHARE", help="share of weights to keep, as 0.05")
+    add("--edge-density", type=float, metavar="SHARE", help="share of edges to keep")
+    add("--steps", type=int, help="steps of the weight phase")
+    add("--unweighted", dest="weighted", action="store_false", help="do not weight rare labels")
+    _add_data_options(discover)
+
+    command("show", "print a run's figures and evidence card", run=_RUN)
+    evaluate = command("evaluate", "score a run on all of a dataset", True, run=_RUN, data=_DATA)
+    _add_data_options(evaluate, folds=False)
+    predict = command("predict", "label clips with a run's circuit", True, run=_RUN)
+    predict.add_argument("clips", metavar="CLIP", nargs="+", help="an audio file")
+
+    add = command("check", "run the checks that need new searches", True, run=_RUN).add_argument
+    add("--against", metavar="RUN", help="a run of another task, to compare circuits with")
+    add("--data", help="the run's data, if it has moved")
+    add = command("study", "run or resume many discoveries", True, file="a TOML file").add_argument
+    add("--out", metavar="FOLDER", help="where runs and tables go (default: in earwire's home)")
+
+    command("runs", "list the runs")
+    corpora = ("speech-commands-v1", "speech-commands-v2")
+    command("download", "fetch a public corpus").add_argument("corpus", choices=corpora)
+    command("app", "open the app").add_argument("--port", type=int, help="default: 8501")
+    return parser
+
+
+def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
+    parser = _parser()
+    options = vars(parser.parse_args(arguments))
+    options |= options.pop("window", {})
+    if "k" in options and "window" not in options and options.get("setup") not in WINDOWS:
+        parser.error(f"say which window has k={options['k']}, as in --window qkv:{options['k']}")
+    for name, labels in options.pop("group", []):
+        options.setdefault("groups", {}).setdefault(name, []).extend(labels)
+    return options

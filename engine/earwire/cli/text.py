@@ -1,0 +1,93 @@
+"""Answers as text for a terminal."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from earwire.evidence.card import RIVALS, show_score
+
+
+def _table(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _wrap(text: str, first: str, rest: str) -> str:
+    return textwrap.fill(text, 100, initial_indent=first, subsequent_indent=rest)
+
+
+def _notes(answer: dict[str, Any]) -> list[str]:
+    return [_wrap(note, "Note: ", "      ") for note in answer["notes"]]
+
+
+def _scores(answer: dict[str, Any]) -> list[str]:
+    metric, rows = answer["metric"], []
+    for name, title in RIVALS[metric].items():
+        if (score := answer["accuracy"][name]) is not None:
+            ends = [show_score(end, metric) for end in answer.get("intervals", {}).get(name, [])]
+            rows.append(
+                (title, show_score(score, metric), f"({' to '.join(ends)})" if ends else "")
+            )
+    return _table(rows)
+
+
+def _measure(answer: dict[str, Any]) -> str:
+    return "R²" if answer["metric"] == "r2" else "Accuracy"
+
+
+def dataset(data: dict[str, Any]) -> str:
+    splits = ", ".join(f"{count} {split}" for split, count in data["splits"].items())
+    speakers = f"{data['speakers']} speakers" if data["speakers"] else "no known speakers"
+    lines = [
+        f"{data['name']} ({data['kind']}): {data['clips']} clips, {speakers}",
+        f"Splits: {splits}",
+    ]
+    return "\n".join([*lines, "Labels:", *_table(data["labels"].items()), *_notes(data)])
+
+
+def run(summary: dict[str, Any]) -> str:
+    settings, edges, data = summary["settings"], summary["edges"], summary["data"]
+    by_block = " ".join(f"{layer['weight_density']:.1%}" for layer in summary["layers"])
+    lines = [
+        f"{summary['name']}: {settings['setup']} ({settings['preset']}, seed {settings['seed']}) on "
+        f"{data['name']} with {summary['model']}",
+        _wrap(summary["verdict"], "", ""),
+        "",
+        f"{_measure(summary)} on {data['splits']['test']} test clips, with 95% intervals:",
+        *_scores(summary),
+        "",
+        f"Weights kept: {summary['weight_density']:.2%} ({summary['live_weight_density']:.2%} in live nodes)",
+        f"Edges kept:   {summary['edge_density']:.2%} ({edges['kept']:,} of {edges['total']:,}; {edges['live']:,} live)",
+        _wrap(by_block, "By block:     ", " " * 14),
+        "",
+    ]
+    for check in summary["evidence"].values():
+        mark = "!" if check["warning"] else "+" if check["ran"] else "-"
+        lines.append(_wrap(f"{check['question']} {check['sentence']}", f"{mark} ", "  "))
+    return "\n".join([*lines, "", *_notes(summary), f"Saved in {summary['path']}"])
+
+
+def evaluation(answer: dict[str, Any]) -> str:
+    title = f"{_measure(answer)} on {answer['clips']} clips:"
+    return "\n".join([title, *_scores(answer), *_notes(answer)])
+
+
+def predictions(answers: list[dict[str, Any]]) -> str:
+    rows = []
+    for answer in answers:
+        chance = answer["probabilities"].get(answer["label"])
+        shown = "" if chance is None else f"{chance:.1%}"
+        rows.append((answer["clip"], answer["label"], shown, answer.get("warning", "")))
+    return "\n".join(_table(rows, ""))
+
+
+def runs(rows: list[dict[str, Any]]) -> str:
+    lines = _table(((row["name"], row["status"], row["path"]) for row in rows), "")
+    return "\n".join(lines) or "No runs yet. Try: earwire discover demo"
+
+
+def study(rows: list[dict[str, Any]]) -> str:
+    from earwire.runs.study_table import footnotes, shown
+
+    return "\n".join([*_table(shown(rows), ""), "", *footnotes(rows)])

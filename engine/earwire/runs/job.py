@@ -1,0 +1,16 @@
+"""One queued job, in a process of its own, so that its memory goes when it ends."""
+
+import sys
+from pathlib import Path
+
+from earwire.errors import EarwireError
+from earwire.runs.checks import check
+from earwire.runs.execute import execute
+from earwire.runs.folder import Run
+
+if __name__ == "__main__":
+    run = Run(Path(sys.argv[1]))
+    try:
+        check(run) if run.is_finished else execute(run)
+    except EarwireError as error:
+        sys.exit(str(error))
