@@ -1,5 +1,6 @@
 """Files that are either whole or absent: JSON, and safetensors with JSON beside the tensors."""
 
+import base64
 import json
 import os
 import uuid
@@ -71,3 +72,12 @@ def unpack_bits(packed: UInt8[np.ndarray, " byte"], count: int) -> Bool[np.ndarr
     if len(raw) != size:
         raise ValueError(f"a mask does not have {count} bits")
     return np.unpackbits(np.frombuffer(raw, np.uint8), count=count).view(bool)
+
+
+def bits_as_text(mask: Bool[np.ndarray, "..."]) -> str:
+    """For JSON. Unlike `pack_bits` it finds the long runs of zeros that an edge mask has."""
+    return base64.b64encode(zlib.compress(np.packbits(mask.ravel()).tobytes())).decode()
+
+
+def bits_from_text(text: str, count: int) -> Bool[np.ndarray, " bit"]:
+    return unpack_bits(np.frombuffer(base64.b64decode(text), np.uint8), count)

@@ -24,11 +24,13 @@ def gated_forward(
     nodes: Bool[Tensor, " source"] | None = None,
     fill: Fill | None = None,
     outputs: dict[int, Tensor] | None = None,
+    filled: Bool[Tensor, "reader source"] | None = None,
 ) -> Float[Tensor, "clip width"]:
     """What the head reads for each clip, under gates that all clips share or that each has.
 
     Only `nodes` are computed (default: all); the edges of the others count as cut. Each computed
-    node's output is put in `outputs`, if given.
+    node's output is put in `outputs`, if given. Only the edges `filled` (default: all) carry the
+    `fill` when they are cut.
     """
     blocks, count = weights.blocks, len(graph.sources)
     wanted = [True] * count if nodes is None else nodes.tolist()
@@ -37,7 +39,8 @@ def gated_forward(
     streams = Streams(blocks, sets)
     if fill is not None:
         # A fill is one more source in the same sublayer, whose gate is the opposite one.
-        gates = torch.cat([gates, graph.edges.to(gates) - gates], 2)
+        filled = graph.edges if filled is None else filled
+        gates = torch.cat([gates, filled.to(gates) * (1 - gates)], 2)
         for sublayer, group in groupby(range(count), graph.sublayer):
             which = list(group)
             streams.write(

@@ -49,13 +49,13 @@ class SparseMatrix:
 
     def forward(self, x: Float[Tensor, "frame column"]) -> Float[Tensor, "frame row"]:
         y = x.new_empty(len(x), self.rows)
-        sizes = (len(x), self.rows, self.columns)
+        sizes = (1, len(x), self.rows, self.columns)
         native.call("sparse_product", x.contiguous(), *sizes, *self._compressed, self.bias, y)
         return y
 
     def back(self, dy: Float[Tensor, "frame row"]) -> Float[Tensor, "frame column"]:
         dx = dy.new_empty(len(dy), self.columns)
-        sizes = (len(dy), self.columns, self.rows)
+        sizes = (1, len(dy), self.columns, self.rows)
         native.call("sparse_product", dy.contiguous(), *sizes, *self._transposed, None, dx)
         return dx
 
@@ -124,7 +124,7 @@ class MaskedWeights:
         """Each head's own q, k and v matrices, their biases, and its output matrix."""
         if block not in self._heads:
             shape = self.blocks.shape
-            qkv, out = (self._dense(shape.slots[block, name]) for name in ("qkv", "out"))
+            qkv, out = (self.dense(block, name) for name in ("qkv", "out"))
             split = (3, shape.heads, shape.head_width)
             self._heads[block] = (
                 qkv.unflatten(0, split),
@@ -133,6 +133,7 @@ class MaskedWeights:
             )
         return self._heads[block]
 
-    def _dense(self, slot: Slot) -> Float[Tensor, "row column"]:
+    def dense(self, block: int, name: str) -> Float[Tensor, "row column"]:
+        slot = self.blocks.shape.slots[block, name]
         matrix = slot.matrix(self.blocks.weights)
         return matrix if self.mask is None else matrix * slot.matrix(self.mask)

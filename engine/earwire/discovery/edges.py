@@ -18,12 +18,15 @@ from earwire.circuit.task import Clips, Outputs
 from earwire.discovery import gates
 from earwire.discovery.phase import Phase, Problem, capped
 from earwire.discovery.recipe import Schedule
+from earwire.storage import bits_as_text
 
 # The share of a phase over which the count of open gates falls to its target.
 _RAMP = 0.6
 # A reader's only edge has a huge gradient while off, since LayerNorm blows up an empty stream.
 # Gate gradients are clipped at this many times their 90th percentile.
 CLIP = 30.0
+# About this many steps of a phase record which edges are open, for the replay.
+_SNAPSHOTS = 40
 
 Gates = Float[Tensor, "*clip gate"]
 
@@ -57,8 +60,8 @@ class GatePhase(Phase):
     def pooled(self, open_gates: Gates, batch: Packed, flipped: bool = False) -> Tensor: ...
 
     @abstractmethod
-    def density(self, mask: Bool[Tensor, " gate"]) -> float:
-        """The share of all edges that is left."""
+    def edges(self, mask: Bool[Tensor, " gate"]) -> Bool[Tensor, "reader source"]:
+        """The edges that these open gates leave."""
 
     def draw(self, logits: Tensor, step: int, clips: int) -> Gates:
         like = logits if self.keep is None else logits.expand(clips, -1)
@@ -97,7 +100,10 @@ class GatePhase(Phase):
             share = (self.keep / self.count) ** min(1, (step + 1) / (_RAMP * schedule.steps))
             point["sparsity"] = gates.sparsity_step(logits, share)
             logits -= point["sparsity"] * gates.sigmoid_slope(logits)
-        return point | {"density": self.density(logits.cpu() > 0)}
+        edges = self.edges(logits.cpu() > 0)
+        if step % max(1, schedule.steps // _SNAPSHOTS) == 0:
+            point["open"] = bits_as_text(edges.numpy())
+        return point | {"density": int(edges.sum()) / self.network.graph.total}
 
     def result(self, final: bool) -> dict[str, Tensor]:
         logits = self.state["logits"]
@@ -142,8 +148,8 @@ class HeadPhase(GatePhase):
     def nodes(self, mask: Bool[Tensor, " gate"]) -> Bool[Tensor, " source"]:
         return _nodes(self.network.graph, mask)
 
-    def density(self, mask: Bool[Tensor, " gate"]) -> float:
-        return int(self.network.graph.among(self.nodes(mask)).sum()) / self.network.graph.total
+    def edges(self, mask: Bool[Tensor, " gate"]) -> Bool[Tensor, "reader source"]:
+        return self.network.graph.among(self.nodes(mask))
 
     def outputs(self, result: dict[str, Tensor], clips: Clips) -> Outputs:
         pooled = partial(self.pooled, result["mask"].to(self.state["logits"]))
@@ -175,8 +181,8 @@ class EdgePhase(GatePhase):
             return gated_forward(weights, graph, 1 - matrix, batch)
         return gated_forward(weights, graph, matrix, batch, self.nodes)
 
-    def density(self, mask: Bool[Tensor, " gate"]) -> float:
-        return int(mask.sum()) / self.network.graph.total
+    def edges(self, mask: Bool[Tensor, " gate"]) -> Bool[Tensor, "reader source"]:
+        return self.matrix(mask)
 
     def may_stop(self, step: int) -> bool:
         return self.keep is None or step >= _RAMP * self.schedule.steps

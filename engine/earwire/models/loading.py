@@ -65,6 +65,11 @@ def model_shape(model: str) -> Shape:
         return ADAPTERS[config.model_type].shape_of(config)
 
 
+def model_family(model: str) -> str:
+    with _loading(model):
+        return str(_config(model, None).model_type)
+
+
 def _preprocessing(model: str, revision: str | None) -> dict[str, Any]:
     from transformers import Wav2Vec2FeatureExtractor
 

@@ -1,7 +1,6 @@
 """Carrying out a run: discovery, the test figures, the card, and saving them."""
 
 import shutil
-import statistics
 import sys
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -11,32 +10,19 @@ import torch
 
 from earwire import __version__
 from earwire.circuit import native
-from earwire.circuit.density import densities
-from earwire.circuit.probe import fit_temperature
-from earwire.circuit.task import Regression
 from earwire.data import Dataset, load_dataset
 from earwire.discovery.pipeline import Discovery, Found
 from earwire.discovery.recipe import blocks_for
 from earwire.discovery.settings import Settings
 from earwire.errors import EarwireError
-from earwire.evidence.report import fill_card, outputs_of, pool_rivals, scores_of
-from earwire.evidence.trial import Trial
 from earwire.models.devices import choose_device
 from earwire.models.encoder import Encoder
 from earwire.models.loading import canonical_name, load_encoder, model_shape
 from earwire.progress import Progress, Report, silent
 from earwire.runs.folder import Run
-from earwire.runs.stored import Stored
+from earwire.runs.judging import judge
 from earwire.runs.tracking import Tracker, thin_curve, tracking
-from earwire.storage import pack_bits, write_json
-
-# Training and validation scores use at most about this many frames.
-_SCORED_FRAMES = 60_000
-# The card's costlier checks see one frame for this many that the search saw.
-_EVIDENCE_SHARE = 20
-_MOST_EVIDENCE_FRAMES = 60_000
-# Masks with less skill than this on their own training clips have collapsed.
-_LEAST_SKILL = 0.1
+from earwire.storage import write_json
 
 
 def vetted(settings: Settings, device: str | None) -> Settings:
@@ -75,7 +61,7 @@ def execute(
         encoder = _encoder(run, settings, device or run.manifest["device"])
         tracker(Progress("Loading the model", 1, 1))
         found = Discovery(dataset, encoder, settings, checkpoints, tracker).run()
-        stored, result = _judge(found, dataset, settings, not run.manifest["is_control"], tracker)
+        stored, result = judge(found, dataset, settings, not run.manifest["is_control"], tracker)
         result |= _provenance(found, encoder, tracker)
         result["notes"] = _notes(found, dataset, encoder, settings)
         stored.save(run)
@@ -98,62 +84,6 @@ def _encoder(run: Run, settings: Settings, device: str | None) -> Encoder:
     )
     write_json(pin, {"revision": encoder.revision})
     return encoder
-
-
-def _judge(
-    found: Found, dataset: Dataset, settings: Settings, thorough: bool, report: Report
-) -> tuple[Stored, dict[str, Any]]:
-    task, network, features, head = found.task, found.network, found.features, found.head
-    test, constant = dataset.indices("test"), task.constant(dataset.indices("train"))
-    full = None if found.dense is None else found.dense[test]
-    pooled = pool_rivals(network, features, test, full, report)
-    outputs = outputs_of(pooled, head, found.front_end_head, constant)
-    known = {name: dict(zip(test, rows, strict=True)) for name, rows in pooled.items()}
-
-    seen = {}
-    for split in ("train", "validation"):
-        clips = features.sample(dataset.indices(split), _SCORED_FRAMES)
-        if found.dense is not None and not network.is_masked:
-            rows = found.dense[clips]
-        else:
-            rows = features.map(network, clips, report, f"Scoring the {split} split")
-        known["circuit"].update(zip(clips, rows, strict=True))
-        seen[split] = (head(rows), clips)
-    temperature = fit_temperature(task, *seen["validation"]) if network.is_masked else 1.0
-
-    searched = found.recipe.frames_seen(settings.plan, statistics.median_low(features.lengths))
-    frames = min(searched // _EVIDENCE_SHARE, _MOST_EVIDENCE_FRAMES)
-    trial = Trial(
-        dataset, features, task, network, head, temperature, outputs, frames, settings.seed, known
-    )
-    result = {
-        "metric": task.metric,
-        "accuracy": scores_of(task, outputs, test),
-        "intervals": {
-            n: trial.scorer.plain(trial.predictions(n)).json()["interval"] for n in outputs
-        },
-        "train_accuracy": task.score(*seen["train"]),
-        "validation_accuracy": task.score(*seen["validation"]),
-        "collapsed": network.is_masked and task.skill(*seen["train"]) < _LEAST_SKILL,
-        **densities(network),
-        "evidence": fill_card(trial, thorough, report),
-    }
-    mask = network.weights.mask
-    stored = Stored(
-        shape=network.blocks.shape,
-        graph=network.graph,
-        head=head,
-        front_end_head=found.front_end_head,
-        temperature=temperature,
-        scale=(task.mean, task.deviation) if isinstance(task, Regression) else None,
-        targets=task.targets[test],
-        outputs=outputs,
-        packed_weights=None if mask is None else torch.tensor(pack_bits(mask.cpu().numpy())),
-        edges=network.edges,
-        edge_logits=found.edge_logits,
-        tuned=found.tuned,
-    )
-    return stored, result
 
 
 def _peak_memory(device: torch.device) -> int | None:

@@ -19,13 +19,13 @@ class Cancelled(EarwireError):
 
 
 def thin_curve(curve: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """At most about `CURVE_POINTS` plain points and as many validated ones."""
+    """At most about `CURVE_POINTS` plain points and as many validated ones; every snapshot."""
     stride = math.ceil(len(curve) / CURVE_POINTS) or 1
     checked = [point for point in curve if "validation" in point]
     wanted = {
         p["step"] for p in checked[:: math.ceil(len(checked) / CURVE_POINTS) or 1] + curve[-1:]
     }
-    return [point for point in curve if point["step"] % stride == 0 or point["step"] in wanted]
+    return [p for p in curve if p["step"] % stride == 0 or p["step"] in wanted or "open" in p]
 
 
 class Tracker:

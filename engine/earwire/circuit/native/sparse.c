@@ -95,16 +95,22 @@ static inline void transpose(const float *from, int64_t from_step, float *to, in
 }
 
 /* y = x M' + bias. Frames are turned sideways, a tile at a time, so that each live weight
-   multiplies whole vectors of frames. */
-void sparse_product(const float *x, int64_t frames, int64_t rows, int64_t columns,
-                    const int32_t *starts, const int32_t *index, const float *value,
-                    const float *bias, float *y) {
+   multiplies whole vectors of frames. Each of `groups` inputs has its own `rows` rows of M. */
+void sparse_product(const float *inputs, int64_t groups, int64_t frames, int64_t rows,
+                    int64_t columns, const int32_t *all_starts, const int32_t *index,
+                    const float *value, const float *biases, float *outputs) {
+    int64_t tiles = (frames + TILE - 1) / TILE;
 #pragma omp parallel
     {
         enum { BAND = 64 };
         float *tile = aligned_alloc(64, columns * TILE * sizeof *tile), band[BAND * TILE];
 #pragma omp for schedule(dynamic)
-        for (int64_t f = 0; f < frames; f += TILE) {
+        for (int64_t job = 0; job < groups * tiles; job++) {
+            int64_t group = job / tiles, f = job % tiles * TILE;
+            const float *x = inputs + group * frames * columns;
+            const float *bias = biases ? biases + group * rows : NULL;
+            const int32_t *starts = all_starts + group * rows;
+            float *y = outputs + group * frames * rows;
             int64_t n = frames - f < TILE ? frames - f : TILE;
             if (n < TILE) memset(tile, 0, columns * TILE * sizeof *tile);
             transpose(x + f * columns, columns, tile, TILE, n, columns);

@@ -1,0 +1,181 @@
+"""A finished circuit as only its live nodes, edges and weights: small, fast, and easy to cut."""
+
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from earwire.circuit import native
+from earwire.circuit.matrices import MaskedWeights
+from earwire.circuit.network import Network
+from earwire.circuit.packed import Packed
+from earwire.circuit.stack import Stack
+from earwire.circuit.wiring import Wiring
+from earwire.models.blocks import Blocks
+
+# One flag for each live edge, in the order of `Wiring.names`.
+Cut = Bool[np.ndarray, " edge"]
+# What each live node's cut edges carry in place of zero; one frame stands for all.
+LiveFill = Float[Tensor, "node #frame width"]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """All that one forward pass computed, by sublayer (-1: the input)."""
+
+    batch: Packed
+    outputs: dict[int, Float[Tensor, "node frame width"]]
+    # What each sublayer's first matrices gave: its heads' q, then k, then v, or the MLP's hidden.
+    inner: dict[int, Tensor]
+    final: Float[Tensor, "frame width"]
+
+    @property
+    def pooled(self) -> Float[Tensor, "clip width"]:
+        return self.batch.pool(self.final)
+
+    @property
+    def sources(self) -> Float[Tensor, "node frame width"]:
+        return torch.cat(list(self.outputs.values()))
+
+
+class Compact:
+    """`blocks` holds the LayerNorms and no weights. `layers` has, for each sublayer with a live
+    node, the matrices that read and those that write."""
+
+    def __init__(
+        self, blocks: Blocks, wiring: Wiring, layers: dict[int, tuple[Stack, Stack]]
+    ) -> None:
+        self.blocks, self.wiring, self.layers = blocks, wiring, layers
+        empty = [blocks.norms.new_zeros(blocks.shape.width)]
+        for sublayer in range(2 * blocks.shape.blocks):
+            empty.append(blocks.after(sublayer, empty[-1]))
+        self._empty = torch.stack(empty)
+        self._sublayers = torch.tensor([wiring.graph.sublayer(node) for node in wiring.nodes] * 2)
+        rows = wiring.graph.readers
+        live = [row for row, r in enumerate(rows) if r.node in wiring.places or r.kind == "logits"]
+        # For each sublayer, where each of its readers' edges begin, and where the last one's end.
+        self._bounds = {}
+        for sublayer, group in groupby(live, lambda row: wiring.graph.sublayer(rows[row].node)):
+            own = list(group)
+            self._bounds[sublayer] = torch.tensor(np.searchsorted(wiring.rows, [*own, own[-1] + 1]))
+
+    @classmethod
+    def of(cls, network: Network) -> "Compact":
+        blocks, wiring = network.blocks, Wiring(network.graph, network.gates)
+        layers = {
+            sublayer: _stacks(network, sublayer, list(nodes))
+            for sublayer, nodes in groupby(wiring.nodes[1:], network.graph.sublayer)
+        }
+        return cls(replace(blocks, weights=blocks.weights.new_empty(0)), wiring, layers)
+
+    def __call__(self, batch: Packed) -> Float[Tensor, "clip width"]:
+        return self.run(batch).pooled
+
+    @torch.no_grad()
+    def run(
+        self,
+        batch: Packed,
+        cut: Cut | None = None,
+        fill: LiveFill | None = None,
+        uncut: Pass | None = None,
+    ) -> Pass:
+        """Given the same batch's `uncut` pass, all that comes before the first cut is reused."""
+        wiring, count = self.wiring, len(self.wiring.nodes)
+        members, first = wiring.members, 0
+        if cut is not None and cut.any():
+            members = np.where(cut, -1 if fill is None else members + count, members)
+            first = wiring.graph.sublayer(int(wiring.targets[cut.argmax()]))
+        sources = _Sources(count, None if fill is None else fill.to(batch.frames).contiguous())
+        outputs, inner = {-1: batch.frames.contiguous()[None]}, {}
+        sources.add(outputs[-1])
+        chosen = torch.from_numpy(members)
+        for sublayer, (read, write) in self.layers.items():
+            if uncut is not None and sublayer < first:
+                inner[sublayer], outputs[sublayer] = uncut.inner[sublayer], uncut.outputs[sublayer]
+            else:
+                inner[sublayer] = x = read(self._streams(sublayer, sources, chosen))
+                if sublayer % 2:
+                    x = self.blocks.activation(x)
+                else:
+                    x = batch.attend(x.unflatten(0, (3, -1)).permute(2, 0, 1, 3)).transpose(0, 1)
+                outputs[sublayer] = write(x)
+            sources.add(outputs[sublayer])
+        final = self._streams(2 * self.blocks.shape.blocks, sources, chosen)[0]
+        return Pass(batch, outputs, inner, final)
+
+    def attention(self, one_clip: Pass, node: int) -> Float[Tensor, "query key"]:
+        sublayer = self.wiring.graph.sublayer(node)
+        heads = [n for n in self.wiring.nodes if self.wiring.graph.sublayer(n) == sublayer]
+        q, k, _ = one_clip.inner[sublayer].unflatten(0, (3, -1))[:, heads.index(node)]
+        return (q @ k.T / q.shape[1] ** 0.5).softmax(1)
+
+    def _streams(
+        self, stop: int, sources: "_Sources", members: Int[Tensor, " edge"]
+    ) -> Float[Tensor, "reader frame width"]:
+        shape, bounds, like = self.blocks.shape, self._bounds[stop], sources.groups[0]
+        streams = like.new_empty(len(bounds) - 1, like.shape[1], shape.width)
+        if native.serves(like):
+            lists = (sources.addresses, sources.strides, self._sublayers, bounds, members)
+            rules = (self.blocks.norms, self._empty, int(shape.post_norm), stop)
+            native.call("mix_live", *lists, *rules, *streams.shape, float(shape.eps), streams)
+        else:
+            streams = self._mix(stop, sources, members, streams.zero_())
+        return self.blocks.before(stop, streams)
+
+    def _mix(self, stop: int, sources: "_Sources", members: Tensor, x: Tensor) -> Tensor:
+        bounds, count = self._bounds[stop], len(self.wiring.nodes)
+        gates = torch.zeros(len(x), 2 * count + 1)  # the last column takes the cut edges
+        gates[torch.repeat_interleave(bounds.diff()), members[bounds[0] : bounds[-1]]] = 1
+        gates, groups, at = gates.to(x), iter(sources.groups), 0
+        for sublayer in range(-1, stop):
+            if sublayer < 0 or sublayer in self.layers:
+                values = next(groups)
+                own = slice(at, at := at + len(values))
+                x = x + torch.tensordot(gates[:, own], values, 1)
+                if sources.fill is not None:
+                    x = x + torch.tensordot(gates[:, count:][:, own], sources.fill[own], 1)
+            x = x if sublayer < 0 else self.blocks.after(sublayer, x)
+        return x
+
+
+class _Sources:
+    """The nodes computed so far, and then their fills, as a table of addresses for the kernel."""
+
+    def __init__(self, count: int, fill: LiveFill | None) -> None:
+        self.groups: list[Tensor] = []
+        self.fill, self._count, self._table = fill, 0, np.zeros((2, 2 * count), np.int64)
+        self.addresses, self.strides = torch.from_numpy(self._table)
+        if fill is not None:
+            self._enter(count, fill)
+
+    def add(self, values: Float[Tensor, "node frame width"]) -> None:
+        self._enter(self._count, values)
+        self.groups.append(values)
+        self._count += len(values)
+
+    def _enter(self, at: int, values: Tensor) -> None:
+        nodes, frames, width = values.shape
+        self._table[0, at : at + nodes] = values.data_ptr() + np.arange(nodes) * frames * width * 4
+        self._table[1, at : at + nodes] = width * (frames > 1)
+
+
+def _stacks(network: Network, sublayer: int, nodes: list[int]) -> tuple[Stack, Stack]:
+    graph = network.graph
+    # A throwaway, so that no dense copy stays behind in the network's own cache.
+    weights, block = MaskedWeights(network.blocks, network.weights.mask), sublayer // 2
+    if sublayer % 2:
+        up, down = (
+            Stack.of(weights.dense(block, name)[None], weights.bias(block, name)[None])
+            for name in ("up", "down")
+        )
+        return up, down
+    heads = [node - graph.head(block) for node in nodes]
+    into, bias, out = weights.by_head(block)
+    shared = (weights.bias(block, "out") / graph.heads).expand(len(heads), -1).contiguous()
+    return (
+        Stack.of(into[:, heads].flatten(0, 1), bias[:, heads].flatten(0, 1)),
+        Stack.of(out[heads].mT, shared),
+    )

@@ -1,0 +1,86 @@
+"""From learned masks to a run's figures, its card and the tensors that it keeps."""
+
+import statistics
+from typing import Any
+
+import torch
+
+from earwire.circuit.density import densities
+from earwire.circuit.probe import fit_temperature
+from earwire.circuit.task import Regression
+from earwire.data import Dataset
+from earwire.discovery.pipeline import Found
+from earwire.discovery.settings import Settings
+from earwire.evidence.report import fill_card, outputs_of, pool_rivals, scores_of
+from earwire.evidence.trial import Trial
+from earwire.progress import Report, silent
+from earwire.runs.stored import Stored
+from earwire.storage import pack_bits
+
+# Training and validation scores use at most about this many frames.
+_SCORED_FRAMES = 60_000
+# The card's costlier checks see one frame for this many that the search saw.
+_EVIDENCE_SHARE = 20
+_MOST_EVIDENCE_FRAMES = 60_000
+# Masks with less skill than this on their own training clips have collapsed.
+_LEAST_SKILL = 0.1
+
+
+def judge(
+    found: Found,
+    dataset: Dataset,
+    settings: Settings,
+    thorough: bool = True,
+    report: Report = silent,
+) -> tuple[Stored, dict[str, Any]]:
+    task, network, features, head = found.task, found.network, found.features, found.head
+    test, constant = dataset.indices("test"), task.constant(dataset.indices("train"))
+    full = None if found.dense is None else found.dense[test]
+    pooled = pool_rivals(network, features, test, full, report)
+    outputs = outputs_of(pooled, head, found.front_end_head, constant)
+    known = {name: dict(zip(test, rows, strict=True)) for name, rows in pooled.items()}
+
+    seen = {}
+    for split in ("train", "validation"):
+        clips = features.sample(dataset.indices(split), _SCORED_FRAMES)
+        if found.dense is not None and not network.is_masked:
+            rows = found.dense[clips]
+        else:
+            rows = features.map(network, clips, report, f"Scoring the {split} split")
+        known["circuit"].update(zip(clips, rows, strict=True))
+        seen[split] = (head(rows), clips)
+    temperature = fit_temperature(task, *seen["validation"]) if network.is_masked else 1.0
+
+    searched = found.recipe.frames_seen(settings.plan, statistics.median_low(features.lengths))
+    frames = min(searched // _EVIDENCE_SHARE, _MOST_EVIDENCE_FRAMES)
+    trial = Trial(
+        dataset, features, task, network, head, temperature, outputs, frames, settings.seed, known
+    )
+    result = {
+        "metric": task.metric,
+        "accuracy": scores_of(task, outputs, test),
+        "intervals": {
+            n: trial.scorer.plain(trial.predictions(n)).json()["interval"] for n in outputs
+        },
+        "train_accuracy": task.score(*seen["train"]),
+        "validation_accuracy": task.score(*seen["validation"]),
+        "collapsed": network.is_masked and task.skill(*seen["train"]) < _LEAST_SKILL,
+        **densities(network),
+        "evidence": fill_card(trial, thorough, report),
+    }
+    mask = network.weights.mask
+    stored = Stored(
+        shape=network.blocks.shape,
+        graph=network.graph,
+        head=head,
+        front_end_head=found.front_end_head,
+        temperature=temperature,
+        scale=(task.mean, task.deviation) if isinstance(task, Regression) else None,
+        targets=task.targets[test],
+        outputs=outputs,
+        packed_weights=None if mask is None else torch.tensor(pack_bits(mask.cpu().numpy())),
+        edges=network.edges,
+        edge_logits=found.edge_logits,
+        tuned=found.tuned,
+    )
+    return stored, result

@@ -1,0 +1,139 @@
+"""Running a study: every task, model, setup and repeat, each as an ordinary run."""
+
+import hashlib
+import logging
+import statistics
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from earwire.data import DataOptions, Dataset, load_dataset
+from earwire.discovery.settings import Settings
+from earwire.errors import EarwireError
+from earwire.home import folder
+from earwire.models.devices import choose_device
+from earwire.models.loading import model_family
+from earwire.progress import Progress, Report
+from earwire.runs.execute import execute, vetted
+from earwire.runs.folder import Run
+from earwire.runs.paper import FIGURES, paper_row
+from earwire.runs.registry import name_of, prepare, slug
+from earwire.runs.study_file import Study, StudyTask
+from earwire.runs.study_table import write_tables
+from earwire.runs.tracking import Cancelled
+
+log = logging.getLogger("earwire")
+
+
+class _Cell:
+    """One row of the table."""
+
+    def __init__(self, task: StudyTask, model: str, settings: Settings) -> None:
+        self.task, self.model, self.settings = task, model, settings
+        self.family: str | None = None
+        self.runs: list[tuple[Run, Dataset, DataOptions, Settings]] = []
+        self.problems: list[str] = []
+
+    def plan(self, out: Path, datasets: list[Dataset]) -> None:
+        """A run's name holds a hash of its inputs, so an edited study never meets a stale run."""
+        for dataset, (options, seed) in zip(datasets, self.task.repeats, strict=True):
+            settings = replace(self.settings, seed=seed)
+            inputs = repr((asdict(settings), dataset.fingerprint, dataset.numeric)).encode()
+            repeat = f"seed{seed}" if options.fold is None else f"fold{options.fold}"
+            parts = [*map(slug, (self.task.name, self.model)), settings.setup, repeat]
+            name = "-".join([*parts, hashlib.sha256(inputs).hexdigest()[:6]])
+            self.runs.append((Run(out / "runs" / name), dataset, options, settings))
+
+    def row(self) -> dict[str, Any]:
+        finished = [run for run, *_ in self.runs if run.is_finished]
+        summaries = [run.summary() for run in finished]
+        row: dict[str, Any] = {
+            "task": self.task.name,
+            "model": self.model,
+            "checkpoint": self.settings.model,
+            "setup": self.settings.setup,
+            "metric": summaries[0]["metric"] if summaries else None,
+            "runs": [name_of(run) for run in finished],
+            "planned": len(self.task.repeats),
+            # Collapsed runs stay in the mean: leaving them out would flatter it.
+            "collapsed": sum(summary["collapsed"] for summary in summaries),
+        }
+        for figure in FIGURES:
+            values = [(s | {"test_accuracy": s["accuracy"]["circuit"]})[figure] for s in summaries]
+            row[figure] = statistics.mean(values) if values else None
+            row[f"{figure}_sd"] = statistics.stdev(values) if len(values) > 1 else None
+        return row | {
+            "paper": paper_row(self.task.paper, self.family or self.model, self.settings.setup),
+            "verdicts": [summary["verdict"] for summary in summaries],
+            "problems": self.problems,
+        }
+
+
+def _cells(study: Study, out: Path, device: str | None, report: Report) -> list[_Cell]:
+    """Read every corpus and look up every model, so that nothing is found missing hours in."""
+    choose_device(device)
+    missing: dict[tuple[str, str], str] = {}
+    datasets, models = {}, {}
+    for task in study.tasks:
+        if task.data != "demo" and not Path(task.data).exists():
+            missing["task", task.name] = f"The corpus for {task.name} is missing: {task.data}."
+            continue
+        read: dict[int | None, Dataset] = {}
+        for options, _ in task.repeats:
+            if options.fold not in read:
+                stage = f"Checking the clips of {task.name}"
+                read[options.fold] = load_dataset(
+                    task.data,
+                    options,
+                    progress=lambda *n, s=stage: report(Progress(s, *n)),  # type: ignore[misc]
+                )
+        datasets[task.name] = [read[options.fold] for options, _ in task.repeats]
+    for name, model in study.models.items():
+        try:
+            usable = vetted(replace(next(iter(study.setups.values())), model=model), device).model
+            models[name] = (usable, model_family(usable))
+        except EarwireError as error:
+            missing["model", name] = str(error)
+    for problem in missing.values():
+        log.warning("%s Its cells stay empty.", problem)
+    cells = []
+    for task, (name, model), settings in product(
+        study.tasks, study.models.items(), study.setups.values()
+    ):
+        model, family = models.get(name, (model, None))
+        cell = _Cell(task, name, replace(settings, model=model))
+        cell.family = family
+        cell.problems = [
+            missing[key] for key in (("task", task.name), ("model", name)) if key in missing
+        ]
+        if not cell.problems:
+            cell.plan(out, datasets[task.name])
+        cells.append(cell)
+    return cells
+
+
+def run_study(
+    study: Study, out: str | Path | None, device: str | None, report: Report
+) -> list[dict[str, Any]]:
+    """The tables are written again after every run, so a stopped study leaves what it has."""
+    root = folder("studies", slug(study.name)) if out is None else Path(out).expanduser().resolve()
+    root.mkdir(parents=True, exist_ok=True)
+    cells = _cells(study, root, device, report)
+    rows = [cell.row() for cell in cells]
+    write_tables(root, study.name, rows)
+    due = [(n, *run) for n, cell in enumerate(cells) for run in cell.runs if not run[0].is_finished]
+    for number, (place, run, dataset, options, settings) in enumerate(due, 1):
+        log.info("Run %d of %d: %s", number, len(due), run.name)
+        try:
+            prepare(dataset, options, settings, device, run.path).uncancel()
+            execute(run, dataset, device, report)
+        except Cancelled:
+            raise
+        except EarwireError as error:
+            log.warning("%s failed: %s", run.name, error)
+            cells[place].problems.append(f"{run.name} failed: {error}")
+        rows[place] = cells[place].row()
+        write_tables(root, study.name, rows)
+    log.info("The table is in %s as table.csv, table.md and table.tex.", root)
+    return rows

@@ -1,0 +1,52 @@
+import pytest
+import torch
+
+from earwire.circuit.graph import Graph, edge_count
+
+
+def gates_of(graph, *edges):
+    gates, rows = torch.zeros_like(graph.edges), [reader.name for reader in graph.readers]
+    for edge in edges:
+        source, reader = edge.split("->")
+        gates[rows.index(reader), graph.sources.index(source)] = True
+    return gates
+
+
+def named(graph, nodes):
+    return {name for name, on in zip(graph.sources, nodes, strict=True) if on}
+
+
+def test_a_base_model_has_the_papers_counts():
+    graph = Graph(12, 12)
+    assert (len(graph.sources), len(graph.readers), graph.total) == (157, 445, 32_491)
+
+
+@pytest.mark.parametrize(("blocks", "heads"), [(1, 1), (3, 12), (5, 3), (12, 12), (24, 16)])
+def test_the_graph_has_as_many_edges_as_equation_1(blocks, heads):
+    assert Graph(blocks, heads).edges.sum() == edge_count(blocks, heads)
+
+
+@pytest.mark.parametrize(
+    ("window", "count"), [("qk", 18_211), ("qkv", 11_071), ("qkv-mlp", 10_476)]
+)
+def test_windows_of_a_base_model(window, count):
+    graph = Graph(12, 12, window)
+    assert (graph.edges.sum(), graph.total) == (count, 32_491)
+    assert graph.edges[-1].all()
+
+
+def test_what_a_windowed_reader_sees():
+    graph = Graph(3, 1, "qkv-mlp", k=1)
+    seen = {r.name: named(graph, row) for r, row in zip(graph.readers, graph.edges, strict=True)}
+    assert seen["a0.h0<q>"] == {"input"}
+    assert seen["a1.h0<v>"] == {"a0.h0", "m0"}
+    assert seen["m2"] == {"a1.h0", "m1", "a2.h0"}
+
+
+def test_live_nodes_reach_the_logits_and_fed_nodes_hear_the_input():
+    graph = Graph(2, 1)
+    live = ["m0->m1", "m1->logits", "input->a1.h0<q>", "a1.h0->logits"]
+    gates = gates_of(graph, "input->a0.h0<v>", *live)
+    assert named(graph, graph.live_nodes(gates)) == {"input", "m0", "m1", "a1.h0"}
+    assert torch.equal(graph.live_edges(gates), gates_of(graph, *live))
+    assert named(graph, graph.fed_nodes(gates)) == {"input", "a0.h0"}

@@ -1,0 +1,79 @@
+from pathlib import Path
+
+import pytest
+import torch
+
+import earwire
+from support.audio import write_tones
+from support.models import save_tiny_model
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# The models here are so small that more threads only wait for each other.
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    """No test touches the user's own home."""
+    with pytest.MonkeyPatch.context() as patch:
+        path = tmp_path_factory.mktemp("home")
+        patch.setenv("EARWIRE_HOME", str(path))
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield path
+
+
+@pytest.fixture
+def new_home(tmp_path_factory, monkeypatch):
+    """Call it to move to an empty home, with nothing cached."""
+
+    def move():
+        path = tmp_path_factory.mktemp("home")
+        monkeypatch.setenv("EARWIRE_HOME", str(path))
+        return path
+
+    return move
+
+
+@pytest.fixture
+def samples():
+    """The folder of real, public samples that may lie beside the repository."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the real samples in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture(params=["c", "pytorch"])
+def kernels(request, monkeypatch):
+    """Runs a test with the C kernels, and as on a machine with no compiler."""
+    from earwire.circuit import native
+
+    if request.param == "pytorch":
+        monkeypatch.setenv("CC", "no-such-compiler")
+        assert native.library() is None
+    elif native.library() is None:
+        pytest.skip("needs a C compiler")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return str(save_tiny_model(tmp_path_factory.mktemp("tiny-model")))
+
+
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    return write_tones(tmp_path_factory.mktemp("data") / "tones")
+
+
+@pytest.fixture(scope="session")
+def quick(tiny_model):
+    """Choices for a search that takes seconds."""
+    return {"model": tiny_model, "steps": 40, "weight_density": 0.2, "edge_density": 0.2}
+
+
+@pytest.fixture(scope="session")
+def finished(home, tones, quick, tmp_path_factory):
+    """The summary of one finished run, which no test may change."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EARWIRE_HOME", str(home))
+        return earwire.discover(tones, tmp_path_factory.mktemp("runs") / "tones-run", **quick)

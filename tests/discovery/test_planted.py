@@ -1,0 +1,27 @@
+import pytest
+
+from earwire.discovery.pipeline import Discovery
+from earwire.discovery.settings import Settings
+from earwire.evidence.card import SEARCHED, verdict
+from earwire.runs.judging import judge
+from support.planted import EDGES, edge_names, planted_problem
+
+
+@pytest.mark.parametrize("post_norm", [True, False])
+def test_a_planted_circuit_is_recovered_and_gets_no_warning(post_norm, tmp_path):
+    dataset, encoder, planted = planted_problem(post_norm)
+    settings = Settings(weight_density=0.03, edge_density=0.055)
+    found = Discovery(dataset, encoder, settings, tmp_path).run()
+    network = found.network
+    assert edge_names(network.graph, network.edges) >= EDGES
+    assert network.edges.sum() <= len(EDGES) + 1
+    assert network.weights.mask[planted].float().mean() >= 0.9
+
+    _, result = judge(found, dataset, settings)
+    assert result["accuracy"]["circuit"] >= 0.97
+    assert max(result["accuracy"][name] for name in ("complement", "front_end")) < 0.7
+    card = result["evidence"]
+    assert {name for name, check in card.items() if not check["ran"]} == set(SEARCHED)
+    assert verdict(card, True, result["collapsed"]).startswith(
+        "Works on new speakers, and no check"
+    )

@@ -1,0 +1,75 @@
+"""The search loop, driven by a scripted phase."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from earwire.circuit.task import Classification
+from earwire.discovery.phase import Phase
+from earwire.discovery.recipe import Schedule
+from earwire.discovery.search import ROLLBACKS, search
+from earwire.errors import EarwireError
+from earwire.progress import silent
+
+SCHEDULE = Schedule(100, 1, None, 0.0, 1.0, 0.0, 0)
+
+
+class Scripted(Phase):
+    """Its state counts the steps that it has kept, and `right(count)` of 10 clips are right."""
+
+    name = title = "scripted"
+
+    def __init__(self, point, right=lambda count: 10, stop_from=None, schedule=SCHEDULE):
+        task = Classification(torch.arange(10) % 2, torch.ones(2))
+        features = SimpleNamespace(device="cpu")
+        super().__init__(SimpleNamespace(task=task, checked=range(10), features=features), schedule)
+        self.point, self.right, self.stop_from = point, right, stop_from
+        self.state["count"] = torch.zeros(1)
+        self.start_moments(self.state["count"])
+
+    def step(self, step, updates, caution):
+        self.state["count"] += 1
+        return {"loss": 1.0, "skill": 0.8, "density": 1 - step / 100} | self.point(step, caution)
+
+    def may_stop(self, step):
+        return self.stop_from is not None and step >= self.stop_from
+
+    def result(self, final):
+        return {"count": self.state["count"].clone()}
+
+    def outputs(self, result, clips):
+        wrong = torch.arange(10) >= self.right(int(result["count"]))
+        return torch.eye(2)[(self.problem.task.targets + wrong) % 2]
+
+
+@pytest.mark.parametrize("fault", [{"skill": 0.0}, {"loss": float("nan")}])
+def test_a_collapse_is_rolled_back_and_retried_at_half_the_rate(tmp_path, fault):
+    phase = Scripted(lambda step, caution: fault if step >= 40 and caution == 1 else {})
+    learned = search(phase, tmp_path / "c", silent)
+    assert (learned.history.rollbacks, learned.tensors["count"]) == (1, 100)
+    assert [point["step"] for point in learned.history.curve] == list(range(1, 101))
+    assert all(point["skill"] == 0.8 and point["loss"] == 1 for point in learned.history.curve)
+
+
+def test_rolling_back_ends(tmp_path):
+    phase = Scripted(lambda step, caution: {"skill": 0.0} if step >= 40 else {})
+    assert search(phase, tmp_path / "c", silent).history.rollbacks == ROLLBACKS
+    with pytest.raises(EarwireError, match="diverged"):
+        search(Scripted(lambda *_: {"loss": float("inf")}), tmp_path / "d", silent)
+
+
+def test_early_stopping_keeps_the_best_mask_that_met_the_target(tmp_path):
+    right = {10: 10, 30: 7, 40: 9}
+    phase = Scripted(lambda *_: {}, lambda count: right.get(count, 8), stop_from=30)
+    learned = search(phase, tmp_path / "c", silent)
+    assert (learned.tensors["count"], learned.history.step) == (40, 70)
+
+
+def test_without_a_target_the_sparsest_mask_that_lost_nothing_is_kept(tmp_path):
+    schedule = replace(SCHEDULE, ramp=((0, 1), (1, 1)))
+    regrowing = lambda step, _: {"density": abs(step - 29) / 100}  # noqa: E731
+    phase = Scripted(regrowing, lambda count: 10 if count <= 50 else 6, 0, schedule)
+    learned = search(phase, tmp_path / "c", silent)
+    assert (learned.tensors["count"], learned.history.step) == (30, 80)

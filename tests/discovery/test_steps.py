@@ -1,0 +1,173 @@
+"""One step of each phase against the paper's equations, differentiated by autograd."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from torch.nn import functional as F
+
+from earwire.circuit import features as features_module
+from earwire.circuit.features import Features
+from earwire.circuit.masks import gumbel_sigmoid, sparsity
+from earwire.circuit.matrices import MaskedWeights
+from earwire.circuit.network import Network
+from earwire.circuit.oracle import oracle_forward
+from earwire.circuit.probe import random_head
+from earwire.circuit.task import Classification, Regression
+from earwire.discovery import gates
+from earwire.discovery.edges import CLIP, EdgePhase, clipped
+from earwire.discovery.phase import Problem
+from earwire.discovery.recipe import recipe_for
+from earwire.discovery.settings import Settings
+from earwire.discovery.weights import WeightPhase
+from earwire.discovery.whitening import Whitener
+from support.models import assert_close, random_blocks, random_clips, random_masks
+
+TARGETS = torch.tensor([0, 1, 2, 1])
+PAPER = recipe_for(Settings(preset="paper"), 4, 5)
+
+
+def problem_for(blocks):
+    features = Features(random_clips(blocks, (5, 9, 5, 30)), blocks.device)
+    task = Classification(TARGETS, torch.ones(3))
+    return Problem(features, task, random_head(3, blocks.shape.width, 0), [0, 1, 2, 3], [0], seed=3)
+
+
+def papers_loss(problem, blocks, circuit, complement):
+    """L_fidelity + L_complete, with each pair being (weight mask, gates)."""
+    ours, theirs = (
+        problem.head(
+            torch.stack([oracle_forward(blocks, *masks, problem.features[i]) for i in range(4)])
+        )
+        for masks in (circuit, complement)
+    )
+    return F.cross_entropy(ours, TARGETS) + F.cross_entropy(theirs, torch.full((4, 3), 1 / 3))
+
+
+@pytest.mark.parametrize("post_norm", [True, False])
+@pytest.mark.parametrize("start", [-2.0, 1.0])  # the sparse product, and the dense one
+def test_weight_steps_equal_adamw_on_the_papers_loss(post_norm, start, kernels, monkeypatch):
+    monkeypatch.setitem(features_module.BATCH_FRAMES, "cpu", 20)  # gradients add over two parts
+    monkeypatch.setitem(gates._CHUNK, "cpu", 10_000)
+    blocks = random_blocks(post_norm)
+    problem, edges = problem_for(blocks), random_masks(blocks)[0].edges.float()
+    schedule = replace(PAPER.weights, start=start, temperature=0.7, ramp=((0, 30), (1, 30)))
+    phase = WeightPhase(problem, schedule, blocks)
+    logits = phase.state["logits"].clone().requires_grad_()
+    optimiser = torch.optim.AdamW([logits], lr=0.1)
+    for step in range(2):
+        mask = gumbel_sigmoid(logits, gates.noise_like(logits, phase.key(step)), 0.7)
+        loss = papers_loss(problem, blocks, (mask, edges), (1 - mask, edges))
+        optimiser.zero_grad()
+        (loss + 30 * sparsity(logits)).backward()
+        optimiser.step()
+        point = phase.step(step, step, 1.0)
+        assert torch.equal(phase.sampled.mask, mask > 0.5)
+        assert point["loss"] + point["completeness"] == pytest.approx(loss.item(), rel=1e-4)
+        assert_close(phase.state["mean"], optimiser.state[logits]["exp_avg"], 1e-3)
+        assert_close(phase.state["logits"] - start, logits.detach() - start, 1e-3)
+
+
+@pytest.mark.parametrize("post_norm", [True, False])
+def test_the_edge_gradient_is_that_of_the_papers_loss(post_norm, kernels):
+    blocks = random_blocks(post_norm)
+    problem, (graph, mask, _) = problem_for(blocks), random_masks(blocks)
+    every = torch.ones(len(graph.sources), dtype=torch.bool)
+    phase = EdgePhase(problem, PAPER.edges, Network(MaskedWeights(blocks, mask), graph), every)
+    logits = phase.state["logits"].clone().requires_grad_()
+    drawn = phase.matrix(gumbel_sigmoid(logits, gates.noise_like(logits, phase.key(5)), 1.0))
+    loss = papers_loss(problem, blocks, (mask, drawn), (mask, graph.edges * (1 - drawn)))
+    (loss + PAPER.edges.sparsity_at(5) * sparsity(logits)).backward()
+    assert_close(phase.gradient(5, {}), logits.grad, 1e-3)
+
+
+def test_the_paper_preset_is_the_authors_schedule():
+    recipe = recipe_for(Settings(preset="paper"), 640, 49)
+    weights, edges = recipe.weights, recipe.edges
+    assert (weights.steps, weights.clips, weights.frames, weights.temperature) == (
+        5000,
+        64,
+        None,
+        0.01,
+    )
+    assert [weights.sparsity_at(step) for step in (0, 5000)] == [1, 1000]
+    assert (edges.steps, edges.temperature, edges.sparsity_at(200)) == (1000, 1, 100)
+    assert weights.rate_at(0) == edges.rate_at(999) == 0.1
+
+
+def test_noise_is_logistic_and_new_for_every_key():
+    first, second = (gates.noise_like(torch.empty(200_000), key).numpy() for key in (1, 2**32 - 5))
+    assert stats.kstest(first, "logistic").pvalue > 0.001
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.01
+    assert abs(np.corrcoef(first[1:], first[:-1])[0, 1]) < 0.01
+
+
+def test_a_gate_opens_with_the_sigmoid_of_its_logit(kernels):
+    logits, mask = torch.full((200_000,), -1.0), torch.zeros(200_000, dtype=torch.bool)
+    gates.fused(gates.shrink_and_sample, [logits, mask], 7, 1.0, 0.0)
+    assert mask.float().mean() == pytest.approx(torch.sigmoid(logits[0]), abs=0.004)
+
+
+def test_the_controller_steps_down_the_sparsity_gradient_to_the_target(kernels):
+    logits = torch.randn(50_000, generator=torch.Generator().manual_seed(0)) - 1
+    before, mask = logits.clone().requires_grad_(), torch.zeros(50_000, dtype=torch.bool)
+    weight = gates.sparsity_step(logits, 0.05)
+    gates.fused(gates.shrink_and_sample, [logits, mask], 7, 0.0, weight)
+    (weight * len(logits) * sparsity(before)).backward()
+    assert_close(logits, before.detach() - before.grad)
+    assert abs(mask.sum() - 2500) <= 1
+    assert gates.sparsity_step(logits, 0.5) == 0
+
+
+def test_hardening_never_exceeds_the_target_and_never_adds():
+    logits = torch.tensor([0.3, -1.0, 2.0, 0.1, 0.0])
+    assert gates.harden(logits, 0.4).tolist() == [True, False, True, False, False]
+    assert gates.harden(logits, 0.9).tolist() == [True, False, True, True, False]
+
+
+def test_a_readers_only_edge_cannot_swamp_the_other_gradients():
+    """On, its gradient is nearly zero though cutting it is fatal; off, the gradient is huge."""
+    from earwire.circuit.gated import gated_forward
+    from earwire.circuit.packed import Packed
+
+    blocks = random_blocks(blocks=1, heads=6)
+    blocks.norms[:, 1] = 0
+    graph, batch = random_masks(blocks)[0], Packed.of(random_clips(blocks))
+    row, found = len(graph.readers) - 2, {}
+    for on in (1.0, 0.0):
+        open_gates = graph.edges.float()
+        open_gates[row] = 0
+        open_gates[row, 0] = on
+        pooled = gated_forward(MaskedWeights(blocks), graph, open_gates.requires_grad_(), batch)
+        found[on] = torch.autograd.grad(pooled[:, 0].sum(), open_gates)[0]
+    assert abs(found[1][row, 0]) < 1e-3 and abs(found[0][row, 0]) > 100
+    ordinary = found[1][graph.edges]
+    assert clipped(torch.cat([found[0][row, :1], ordinary])).abs().max() == CLIP
+
+
+def test_whitening_lowers_only_the_top_singular_values():
+    rng = torch.Generator().manual_seed(0)
+    u, v = (torch.linalg.qr(torch.randn(n, 32, generator=rng)).Q for n in (100, 32))
+    values = torch.tensor([1000.0, 100, 10, *[1] * 29])
+    flattened = Whitener({})("x", u * values @ v.T, rows=100, count=3, step=0)
+    assert_close(torch.linalg.svdvals(flattened), values.clamp(max=10), 1e-2)
+
+
+def test_thinning_draws_one_frame_from_each_stretch():
+    features = Features([torch.arange(40.0)[:, None]])
+    drawn = features.thinned([0] * 200, 4, np.random.default_rng(0)).frames.view(200, 4)
+    assert (drawn // 10 == torch.arange(4)).all()
+    assert len(drawn.unique()) == 40
+
+
+def test_regression_terms_have_their_worked_values():
+    task, outputs = (
+        Regression(torch.tensor([-1.0, 0, 1]), 100, 10),
+        torch.tensor([[-1.0], [1], [1]]),
+    )
+    assert task.fidelity(outputs, range(3)) == pytest.approx(1 / 6)
+    assert task.completeness(outputs) == pytest.approx(1 / 2)
+    assert task.completeness(torch.zeros(3, 1)) == 0
+    assert task.score(outputs, range(3)) == pytest.approx(1 / 2)

@@ -1,0 +1,67 @@
+"""Small random models."""
+
+import torch
+
+from earwire.circuit.graph import Graph
+from earwire.models.blocks import Blocks, Shape
+
+
+def tiny_network(family="wav2vec2", pre_norm=False, seed=0, shake=0.05, **changes):
+    """A Hugging Face model in which no bias is zero and no LayerNorm is the identity."""
+    from transformers import AutoConfig, AutoModel
+
+    settings = {
+        "hidden_size": 32,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "intermediate_size": 64,
+        "conv_dim": (24, 24, 24),
+        "conv_kernel": (20, 8, 4),
+        "conv_stride": (10, 8, 4),
+        "num_conv_pos_embeddings": 8,
+        "num_conv_pos_embedding_groups": 2,
+        "do_stable_layer_norm": pre_norm,
+        "feat_extract_norm": "layer" if pre_norm else "group",
+        "conv_bias": pre_norm,
+        "initializer_range": 0.15,
+    }
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(seed)
+        network = AutoModel.from_config(AutoConfig.for_model(family, **settings | changes))
+        for parameter in network.parameters():
+            parameter += shake * torch.randn_like(parameter)
+    return network.eval()
+
+
+def save_tiny_model(folder, **changes):
+    from transformers import Wav2Vec2FeatureExtractor
+
+    tiny_network(**changes).save_pretrained(folder)
+    Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    return folder
+
+
+def random_blocks(post_norm=True, blocks=3, heads=2, width=42, hidden=70, seed=0):
+    """The sizes are no multiple of any kernel's tile."""
+    shape, rng = Shape(blocks, heads, width, hidden, post_norm), torch.Generator().manual_seed(seed)
+    norms = 0.3 * torch.randn(2 * blocks + (not post_norm), 2, width, generator=rng)
+    norms[:, 0] += 1
+    return Blocks(shape, 0.25 * torch.randn(shape.size, generator=rng), norms)
+
+
+def random_masks(blocks, weights=0.2, edges=0.5, window=None, k=2, seed=0):
+    graph = Graph(blocks.shape.blocks, blocks.shape.heads, window, k)
+    rng = torch.Generator().manual_seed(seed)
+    mask = torch.rand(blocks.shape.size, generator=rng) < weights
+    return graph, mask, (torch.rand(graph.edges.shape, generator=rng) < edges) & graph.edges
+
+
+def random_clips(blocks, lengths=(5, 5, 37, 1), seed=0):
+    rng = torch.Generator().manual_seed(seed)
+    return [torch.randn(length, blocks.shape.width, generator=rng) for length in lengths]
+
+
+def assert_close(ours, theirs, tolerance=1e-4):
+    """Relative to the size of the whole reference."""
+    assert theirs.norm() > 0
+    assert (ours.cpu().double() - theirs.cpu().double()).norm() <= tolerance * theirs.norm().item()
