@@ -6,7 +6,19 @@ The public interface is the names in `__all__`, which mirror the commands and re
 
 __version__ = "0.1.0"
 
-from earwire.api import check, describe, discover, evaluate, list_runs, predict, show, study
+from earwire.api import (
+    check,
+    describe,
+    discover,
+    evaluate,
+    export,
+    import_run,
+    list_runs,
+    predict,
+    show,
+    study,
+    trace,
+)
 from earwire.errors import EarwireError
 
 __all__ = [
@@ -15,8 +27,11 @@ __all__ = [
     "describe",
     "discover",
     "evaluate",
+    "export",
+    "import_run",
     "list_runs",
     "predict",
     "show",
     "study",
+    "trace",
 ]

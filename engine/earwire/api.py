@@ -111,19 +111,87 @@ def evaluate(
 def predict(
     run: Where, clips: Where | Iterable[Where], *, device: str | None = None
 ) -> list[dict[str, Any]]:
-    """The circuit's label and probabilities for each clip."""
+    """The circuit's label and probabilities for each clip. `run` may be an exported module."""
     from earwire.data import read_audio
     from earwire.runs.registry import find
 
-    found = find(run)
-    found.require_finished()
+    found = None if Path(run).is_file() else find(run)
+    if found is not None:
+        found.require_finished()
     paths = [clips] if isinstance(clips, str | Path) else list(clips)
     for path in paths:
         read_audio(Path(path))  # a bad clip is named before the model loads
     from earwire.runs.loaded import Loaded
+    from earwire.runs.module import load_module
+
+    circuit = load_module(Path(run), device) if found is None else Loaded.of(found, device).circuit
+    return [circuit.predict(path) for path in paths]
+
+
+def trace(
+    run: Where,
+    clip: Where,
+    *,
+    cut: str = "zero",
+    contrast: tuple[str, str] | None = None,
+    device: str | None = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Each live edge's effect on one clip's margin, strongest first.
+
+    A cut edge carries `"zero"` or its source's `"mean"`. `contrast` names the margin's two labels;
+    by default they are the predicted one and its runner-up.
+    """
+    from earwire.data import read_audio
+    from earwire.runs.registry import find
+
+    if cut not in ("zero", "mean"):
+        raise EarwireError(f"A cut is zero or mean, not {cut!r}.")
+    found = find(run)
+    found.require_finished()
+    read_audio(Path(clip))
+    from earwire.runs import listening
+    from earwire.runs.loaded import Loaded
 
     loaded = Loaded.of(found, device)
-    return [loaded.predict(path) for path in paths]
+    heard = listening.Heard(loaded, str(clip), read_audio(Path(clip), loaded.encoder.rate))
+    labels = contrast or loaded.circuit.rivals(heard.answer)
+    tracer = heard.tracer(loaded.circuit.contrast(*labels), cut)
+    with bars(progress) as report:
+        while tracer.done < tracer.total:
+            tracer.advance(0.5)
+            report(Progress("Cutting each edge", tracer.done, tracer.total))
+    return listening.trace(heard, tracer)
+
+
+def export(run: Where, format: str, out: Where) -> dict[str, Any]:
+    """Write a run as `eap-json`, `graphml`, `html`, `csv`, `zip` or `module`."""
+    from earwire.runs.formats import FORMATS
+    from earwire.runs.registry import find
+    from earwire.storage import replacing
+
+    if format not in FORMATS:
+        raise EarwireError(f"There is no format {format!r}. Choose from: {', '.join(FORMATS)}.")
+    found, path = find(run), Path(out).expanduser().resolve()
+    found.require_finished()
+    if path.is_dir() or (path.exists() and (path.parent / "run.json").exists()):
+        raise EarwireError(f"{path} is a folder or a part of a run. Name another file.")
+    from earwire.runs.export import EXPORTERS
+
+    content = EXPORTERS[format](found)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+    return {"path": str(path), "format": format, "bytes": len(content)}
+
+
+def import_run(file: Where) -> dict[str, Any]:
+    """Add a run that was exported as a zip to the listed ones, and return what `show` would."""
+    from earwire.runs import archive
+
+    if not Path(file).is_file():
+        raise EarwireError(f"There is no file {file}.")
+    return show(archive.import_run(Path(file).read_bytes(), Path(file).name))
 
 
 def list_runs() -> list[dict[str, Any]]:

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 
-from earwire.circuit.compact import Compact
 from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.network import Network
 from earwire.circuit.oracle import oracle_forward
@@ -20,7 +19,9 @@ def circuit(post_norm=True, weights=0.2, edges=0.3, seed=0):
 
 def literally(network, gates, clips, fill=None):
     mask = network.weights.mask.float()
-    return torch.stack([oracle_forward(network.blocks, mask, gates.float(), c, fill) for c in clips])
+    return torch.stack(
+        [oracle_forward(network.blocks, mask, gates.float(), c, fill) for c in clips]
+    )
 
 
 @pytest.mark.parametrize("post_norm", [True, False])
@@ -28,13 +29,13 @@ def literally(network, gates, clips, fill=None):
 def test_it_equals_the_oracle(kernels, post_norm, weights, edges):
     network = circuit(post_norm, weights, edges)
     clips = random_clips(network.blocks)
-    assert_close(Compact.of(network)(Packed.of(clips)), literally(network, network.edges, clips))
+    assert_close(network.compact(Packed.of(clips)), literally(network, network.edges, clips))
 
 
 @pytest.mark.parametrize("post_norm", [True, False])
 def test_each_cut_equals_the_oracle_without_that_edge(kernels, post_norm):
     network = circuit(post_norm)
-    compact, clips = Compact.of(network), random_clips(network.blocks, (4, 2))
+    compact, clips = network.compact, random_clips(network.blocks, (4, 2))
     wiring, uncut = compact.wiring, compact.run(Packed.of(clips))
     for edge in range(0, len(wiring), 2):
         gates = network.edges.clone()
@@ -46,7 +47,7 @@ def test_each_cut_equals_the_oracle_without_that_edge(kernels, post_norm):
 @pytest.mark.parametrize("frames", [1, 6])
 def test_a_cut_edge_carries_its_fill(kernels, frames):
     network = circuit(edges=1.1)
-    compact, clips = Compact.of(network), random_clips(network.blocks, (6,))
+    compact, clips = network.compact, random_clips(network.blocks, (6,))
     fill = torch.randn(len(network.graph.sources), frames, network.blocks.shape.width)
     cut = np.random.default_rng(0).random(len(compact.wiring)) < 0.4
     gates = network.edges.clone()
@@ -58,7 +59,7 @@ def test_a_cut_edge_carries_its_fill(kernels, frames):
 def test_a_circuit_with_no_edges_gives_a_constant(kernels):
     network = circuit(edges=0)
     clips = random_clips(network.blocks)
-    assert_close(Compact.of(network)(Packed.of(clips)), literally(network, network.edges, clips))
+    assert_close(network.compact(Packed.of(clips)), literally(network, network.edges, clips))
 
 
 def test_parts_are_cut_by_name():

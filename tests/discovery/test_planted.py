@@ -10,7 +10,7 @@ from support.planted import EDGES, edge_names, planted_problem
 @pytest.mark.parametrize("post_norm", [True, False])
 def test_a_planted_circuit_is_recovered_and_gets_no_warning(post_norm, tmp_path):
     dataset, encoder, planted = planted_problem(post_norm)
-    settings = Settings(weight_density=0.03, edge_density=0.055)
+    settings = Settings(weight_density=0.05, edge_density=0.055)
     found = Discovery(dataset, encoder, settings, tmp_path).run()
     network = found.network
     assert edge_names(network.graph, network.edges) >= EDGES

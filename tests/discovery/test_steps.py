@@ -68,6 +68,8 @@ def test_weight_steps_equal_adamw_on_the_papers_loss(post_norm, start, kernels, 
         assert point["loss"] + point["completeness"] == pytest.approx(loss.item(), rel=1e-4)
         assert_close(phase.state["mean"], optimiser.state[logits]["exp_avg"], 1e-3)
         assert_close(phase.state["logits"] - start, logits.detach() - start, 1e-3)
+        # Rounding must not tip a gate on the threshold one way here and the other way there.
+        phase.state["logits"].copy_(logits.detach())
 
 
 @pytest.mark.parametrize("post_norm", [True, False])
@@ -107,7 +109,7 @@ def test_noise_is_logistic_and_new_for_every_key():
 def test_a_gate_opens_with_the_sigmoid_of_its_logit(kernels):
     logits, mask = torch.full((200_000,), -1.0), torch.zeros(200_000, dtype=torch.bool)
     gates.fused(gates.shrink_and_sample, [logits, mask], 7, 1.0, 0.0)
-    assert mask.float().mean() == pytest.approx(torch.sigmoid(logits[0]), abs=0.004)
+    assert mask.float().mean().item() == pytest.approx(torch.sigmoid(logits[0]).item(), abs=0.004)
 
 
 def test_the_controller_steps_down_the_sparsity_gradient_to_the_target(kernels):
@@ -142,8 +144,9 @@ def test_a_readers_only_edge_cannot_swamp_the_other_gradients():
         open_gates[row, 0] = on
         pooled = gated_forward(MaskedWeights(blocks), graph, open_gates.requires_grad_(), batch)
         found[on] = torch.autograd.grad(pooled[:, 0].sum(), open_gates)[0]
-    assert abs(found[1][row, 0]) < 1e-3 and abs(found[0][row, 0]) > 100
     ordinary = found[1][graph.edges]
+    assert abs(found[1][row, 0]) < 1e-3
+    assert abs(found[0][row, 0]) > CLIP * ordinary[ordinary != 0].abs().quantile(0.9)
     assert clipped(torch.cat([found[0][row, :1], ordinary])).abs().max() == CLIP
 
 

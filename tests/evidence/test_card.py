@@ -63,7 +63,7 @@ def test_labels_that_only_duration_separates_are_a_shortcut(tmp_path, quick):
 
 def test_a_circuit_no_better_than_random_is_called_so(tmp_path):
     """The label can be read from the input, so it survives almost any mask."""
-    dataset, encoder, _ = planted_problem(False, lambda a, b, d: a, "plain")
+    dataset, encoder, _ = planted_problem(False, "plain", trace=2.0)
     found = Discovery(dataset, encoder, Settings(setup="frozen"), tmp_path).run()
     drawn = torch.rand(encoder.blocks.shape.size, generator=torch.Generator().manual_seed(0)) < 0.05
     network, train = found.network.with_weights(drawn), dataset.indices("train")
@@ -137,5 +137,5 @@ def test_eap_ig_is_complete_and_finds_the_planted_edges(tmp_path):
     scores = baselines.eap_ig(network, found.head, found.task, batch, clips, fill, steps=50)
     empty = network.with_edges(torch.zeros_like(network.gates))
     losses = [found.task.fidelity(found.head(n(batch, fill)), clips) for n in (empty, network)]
-    assert scores.sum() == pytest.approx(losses[0] - losses[1], rel=0.05)
+    assert scores.sum().item() == pytest.approx((losses[0] - losses[1]).item(), rel=0.05)
     assert edge_names(network.graph, baselines.greedy_edges(network.graph, scores, 5)) == EDGES

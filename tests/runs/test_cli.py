@@ -48,7 +48,7 @@ def test_show_by_folder_and_by_name(run, finished, tiny_model):
     assert answer == run("--json", "show", finished["path"])
     assert (answer["format_version"], answer["model"]) == (1, tiny_model)
     assert answer["labels"] == ["high", "low", "mid"] and len(answer["layers"]) == 3
-    assert 0.15 < answer["weight_density"] <= 0.2 and 0.15 < answer["edge_density"] <= 0.2
+    assert 0.1 < answer["weight_density"] <= 0.2 and 0.15 < answer["edge_density"] <= 0.2
     accuracy = answer["accuracy"]
     assert min(accuracy["full"], accuracy["circuit"]) > 0.9
     assert accuracy["majority"] == pytest.approx(1 / 3) and accuracy["complement"] < 0.7
@@ -163,7 +163,10 @@ def test_unknown_newer_and_damaged_runs(run, finished, tmp_path, tones):
 
 
 def test_light_commands_load_neither_pytorch_nor_streamlit(finished):
-    code = "import sys, earwire.cli as c; c.main(sys.argv[1:]); assert not {'torch', 'streamlit'} & set(sys.modules)"
+    code = (
+        "import sys, earwire.cli as c; c.main(sys.argv[1:]); assert not {'torch', 'streamlit'} & "
+        "set(sys.modules)"
+    )
     subprocess.run(
         [sys.executable, "-c", code, "show", finished["path"]], check=True, capture_output=True
     )

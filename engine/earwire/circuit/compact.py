@@ -9,8 +9,8 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
+from earwire.circuit.graph import Graph
 from earwire.circuit.matrices import MaskedWeights
-from earwire.circuit.network import Network
 from earwire.circuit.packed import Packed
 from earwire.circuit.stack import Stack
 from earwire.circuit.wiring import Wiring
@@ -63,11 +63,11 @@ class Compact:
             self._bounds[sublayer] = torch.tensor(np.searchsorted(wiring.rows, [*own, own[-1] + 1]))
 
     @classmethod
-    def of(cls, network: Network) -> "Compact":
-        blocks, wiring = network.blocks, Wiring(network.graph, network.gates)
+    def of(cls, weights: MaskedWeights, wiring: Wiring) -> "Compact":
+        blocks, graph = weights.blocks, wiring.graph
         layers = {
-            sublayer: _stacks(network, sublayer, list(nodes))
-            for sublayer, nodes in groupby(wiring.nodes[1:], network.graph.sublayer)
+            sublayer: _stacks(weights, graph, sublayer, list(nodes))
+            for sublayer, nodes in groupby(wiring.nodes[1:], graph.sublayer)
         }
         return cls(replace(blocks, weights=blocks.weights.new_empty(0)), wiring, layers)
 
@@ -162,10 +162,11 @@ class _Sources:
         self._table[1, at : at + nodes] = width * (frames > 1)
 
 
-def _stacks(network: Network, sublayer: int, nodes: list[int]) -> tuple[Stack, Stack]:
-    graph = network.graph
-    # A throwaway, so that no dense copy stays behind in the network's own cache.
-    weights, block = MaskedWeights(network.blocks, network.weights.mask), sublayer // 2
+def _stacks(
+    weights: MaskedWeights, graph: Graph, sublayer: int, nodes: list[int]
+) -> tuple[Stack, Stack]:
+    # A throwaway, so that no dense copy stays behind in the caller's cache.
+    weights, block = MaskedWeights(weights.blocks, weights.mask), sublayer // 2
     if sublayer % 2:
         up, down = (
             Stack.of(weights.dense(block, name)[None], weights.bias(block, name)[None])

@@ -13,7 +13,7 @@ def _share(mask: Tensor) -> float:
 
 
 def densities(network: Network) -> dict[str, Any]:
-    """Densities of the hard masks, and `live_` ones that leave out nodes with no path to `logits`."""
+    """Densities of the hard masks. The `live_` ones leave out nodes with no path to `logits`."""
     shape, graph, mask = network.blocks.shape, network.graph, network.weight_mask()
     live, live_edges = network.live_nodes, graph.live_edges(network.gates)
     unwindowed = type(graph)(graph.blocks, graph.heads).edges

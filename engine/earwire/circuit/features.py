@@ -17,6 +17,8 @@ from earwire.storage import replacing
 
 # A forward pass takes clips until it holds this many frames; a longer clip goes alone.
 BATCH_FRAMES = {"cpu": 512, "other": 8192}
+# The first clips stay in memory, up to this size; the others are read whenever they are needed.
+HELD_BYTES = 2**28
 
 
 @torch.no_grad()
@@ -38,6 +40,8 @@ class Features:
 
     def __init__(self, clips: Sequence[Path | Tensor], device: torch.device | str = "cpu") -> None:
         self._clips = clips
+        self._held: dict[int, np.ndarray] = {}
+        self._room = HELD_BYTES
         self.device = torch.device(device)
         self.lengths = [len(self._array(index)) for index in range(len(clips))]
 
@@ -60,7 +64,15 @@ class Features:
 
     def _array(self, index: int) -> np.ndarray:
         clip = self._clips[index]
-        return np.load(clip, mmap_mode="r") if isinstance(clip, Path) else clip.cpu().numpy()
+        if not isinstance(clip, Path):
+            return clip.cpu().numpy()
+        if index in self._held:
+            return self._held[index]
+        if self._room <= 0:
+            return np.load(clip, mmap_mode="r")
+        self._held[index] = array = np.load(clip)
+        self._room -= array.nbytes
+        return array
 
     def __getitem__(self, index: int) -> Float[Tensor, "frame width"]:
         return torch.tensor(self._array(index))

@@ -7,11 +7,14 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from earwire.circuit import native
+from earwire.circuit.compact import Compact
 from earwire.circuit.forward import forward
 from earwire.circuit.gated import Fill, gated_forward
 from earwire.circuit.graph import Graph
-from earwire.circuit.matrices import MaskedWeights
+from earwire.circuit.matrices import SPARSE_BELOW, MaskedWeights
 from earwire.circuit.packed import Packed
+from earwire.circuit.wiring import Wiring
 from earwire.models.blocks import Blocks
 
 
@@ -43,10 +46,26 @@ class Network:
     def live_nodes(self) -> Bool[Tensor, " source"]:
         return self.graph.live_nodes(self.gates)
 
+    @cached_property
+    def compact(self) -> Compact:
+        return Compact.of(self.weights, Wiring(self.graph, self.gates))
+
+    @cached_property
+    def _compact_is_faster(self) -> bool:
+        return native.serves(self.blocks.weights) and all(
+            mask is not None and torch.count_nonzero(mask) < SPARSE_BELOW * size
+            for mask, size in (
+                (self.edges, self.graph.total),
+                (self.weights.mask, self.blocks.shape.size),
+            )
+        )
+
     def __call__(self, batch: Packed, fill: Fill | None = None) -> Float[Tensor, "clip width"]:
         """What the head reads. Nodes with no path to `logits` are not computed."""
         if self.edges is None and fill is None:
             return forward(self.weights, batch)
+        if fill is None and self._compact_is_faster:
+            return self.compact(batch)
         gates = self.gates.to(batch.frames)
         return gated_forward(self.weights, self.graph, gates, batch, self.live_nodes, fill)
 

@@ -52,7 +52,9 @@ class Stack:
         matrices[torch.repeat_interleave(self.starts.diff()), self.index] = self.values
         return matrices.view(*self.bias.shape, -1)
 
-    def __call__(self, x: Float[Tensor, "matrix frame column"]) -> Float[Tensor, "matrix frame row"]:
+    def __call__(
+        self, x: Float[Tensor, "matrix frame column"]
+    ) -> Float[Tensor, "matrix frame row"]:
         count, rows = self.bias.shape
         if not native.serves(x) or len(self.values) > SPARSE_BELOW * count * rows * self.columns:
             return torch.baddbmm(self.bias[:, None], x, self.dense.mT)

@@ -60,6 +60,11 @@ class Classification:
             (logits - centring * mean) * spread / ((logits - mean).square().mean() + 1e-12).sqrt()
         )
 
+    def margin(self, logits: Outputs, clips: Clips) -> Float[Tensor, " clip"]:
+        """The log odds of the true label."""
+        true = F.one_hot(self.targets[list(clips)], self.outputs).to(logits.device, torch.bool)
+        return logits[true] - logits.masked_fill(true, -torch.inf).logsumexp(1)
+
     def predictions(self, logits: Outputs) -> Int[Tensor, " clip"]:
         return logits.argmax(1).cpu()
 
@@ -100,8 +105,12 @@ class Regression:
         return outputs.square().mean() / 2
 
     def steadied(self, outputs: Outputs, clips: Clips, centring: float, spread: float) -> Outputs:
-        """Outputs less a share of their mean error. Their scale is part of the answer, and stays."""
+        """Outputs less a share of their mean error. Their scale is part of the answer."""
         return outputs - centring * (outputs.mean() - self.targets[list(clips)].mean().to(outputs))
+
+    def margin(self, outputs: Outputs, clips: Clips) -> Float[Tensor, " clip"]:
+        """The size of the error, negated, so that here too more is better."""
+        return -(outputs[:, 0] - self.targets[list(clips)].to(outputs)).abs()
 
     def predictions(self, outputs: Outputs) -> Float[Tensor, " clip"]:
         return outputs[:, 0].cpu()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -31,6 +32,17 @@ class Wiring:
     def node_names(self) -> list[str]:
         """Of every node in the model, live or not."""
         return [*self.graph.sources, "logits"]
+
+    @cached_property
+    def node_rows(self) -> list[dict[str, Any]]:
+        """Each live node's name, kind, block and head; then those of `logits`."""
+        graph, rows = self.graph, []
+        for node in self.nodes:
+            block, head = divmod(node - 1, graph.heads + 1)
+            kind = "input" if node == 0 else "mlp" if head == graph.heads else "head"
+            place = {"block": block, "head": head if kind == "head" else None}
+            rows.append({"node": graph.sources[node], "kind": kind, **place})
+        return [*rows, {"node": "logits", "kind": "logits", "block": graph.blocks, "head": None}]
 
     @cached_property
     def ends(self) -> list[tuple[str, str]]:

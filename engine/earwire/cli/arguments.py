@@ -5,17 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from earwire import __version__
+from earwire.data import parse_groups
 from earwire.discovery.settings import DEFAULT_MODEL, PRESETS, SETUPS, WINDOWS
+from earwire.errors import EarwireError
+from earwire.runs.formats import FORMATS
+from earwire.sharing import MODES
 
 _DATA = "a folder of label folders, a table, a corpus's folder, or 'demo'"
 _RUN = "a run's folder or its listed name"
-
-
-def _group(text: str) -> tuple[str, list[str]]:
-    name, _, labels = text.partition("=")
-    if not name or not labels:
-        raise ArgumentTypeError("write it as CLASS=label,label")
-    return name, labels.split(",")
 
 
 def _window(text: str) -> dict[str, Any]:
@@ -30,7 +27,7 @@ def _add_data_options(parser: ArgumentParser, folds: bool = True) -> None:
     add("--task", help="a corpus's task, or the table's column that holds the labels")
     add("--numeric", action="store_true", help="the labels are numbers to predict")
     add("--tier", help="the TextGrid tier that holds the labels")
-    add("--group", type=_group, action="append", metavar="CLASS=a,b", help="join labels in a class")
+    add("--group", action="append", metavar="CLASS=a,b", help="join labels in a class")
     if folds:
         add("--fold", type=int, help="test on this one of five folds, 0 to 4")
     add("--skip-bad", action="store_true", help="leave out unreadable clips, and name them")
@@ -80,8 +77,19 @@ def _parser() -> ArgumentParser:
     command("show", "print a run's figures and evidence card", run=_RUN)
     evaluate = command("evaluate", "score a run on all of a dataset", True, run=_RUN, data=_DATA)
     _add_data_options(evaluate, folds=False)
-    predict = command("predict", "label clips with a run's circuit", True, run=_RUN)
+    predict = command(
+        "predict", "label clips with a run's circuit", True, run=f"{_RUN}, or a module"
+    )
     predict.add_argument("clips", metavar="CLIP", nargs="+", help="an audio file")
+
+    summary = "measure each edge's effect on one clip"
+    add = command("trace", summary, True, run=_RUN, clip="an audio file").add_argument
+    add("--cut", choices=("zero", "mean"), help="what a cut edge carries (default: zero)")
+    add("--contrast", nargs=2, metavar="LABEL", help="default: the answer and its runner-up")
+    add = command("export", "write a run for another tool or machine", run=_RUN).add_argument
+    add("--format", choices=FORMATS, required=True)
+    add("--out", metavar="FILE", required=True)
+    command("import", "add a run that was exported as a zip", file="the zip")
 
     add = command("check", "run the checks that need new searches", True, run=_RUN).add_argument
     add("--against", metavar="RUN", help="a run of another task, to compare circuits with")
@@ -92,7 +100,14 @@ def _parser() -> ArgumentParser:
     command("runs", "list the runs")
     corpora = ("speech-commands-v1", "speech-commands-v2")
     command("download", "fetch a public corpus").add_argument("corpus", choices=corpora)
-    command("app", "open the app").add_argument("--port", type=int, help="default: 8501")
+    add = command("app", "open the app").add_argument
+    add("--port", type=int, help="default: 8501")
+    add("--share", choices=MODES, help="serve other machines: a read-only demo, or with sign-in")
+    add("--host", action="append", metavar="NAME", help="with --share: a name that visitors use")
+    add(
+        "--allow", action="append", metavar="EMAIL", help="who may sign in; @domain for a whole one"
+    )
+    add("--data-root", action="append", metavar="FOLDER", help="a folder that they may read from")
     return parser
 
 
@@ -102,6 +117,9 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     options |= options.pop("window", {})
     if "k" in options and "window" not in options and options.get("setup") not in WINDOWS:
         parser.error(f"say which window has k={options['k']}, as in --window qkv:{options['k']}")
-    for name, labels in options.pop("group", []):
-        options.setdefault("groups", {}).setdefault(name, []).extend(labels)
+    if "group" in options:
+        try:
+            options["groups"] = parse_groups(options.pop("group"))
+        except EarwireError as error:
+            parser.error(str(error))
     return options

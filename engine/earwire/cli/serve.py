@@ -3,18 +3,39 @@
 import os
 import socket
 import sys
+from collections.abc import Sequence
 
 from earwire.errors import EarwireError
 from earwire.home import app_root
+from earwire.limits import limit
 
 
-def serve(port: int | None = None) -> None:
+def serve(
+    port: int | None = None,
+    share: str | None = None,
+    host: Sequence[str] = (),
+    allow: Sequence[str] = (),
+    data_root: Sequence[str] = (),
+) -> None:
     """Become Streamlit, which reads the `.streamlit/config.toml` that lies beside `app.py`."""
-    command = [sys.executable, "-m", "streamlit", "run", str(app_root() / "app.py")]
+    command = [sys.executable, "-m", "streamlit", "run", str(app_root() / "server.py")]
+    command += ["--server.maxUploadSize", str(max(1, round(limit("UPLOAD_MB"))))]
     if port is not None:
         try:
             socket.create_server(("127.0.0.1", port)).close()
         except (OSError, OverflowError):
             raise EarwireError(f"Port {port} is in use or not allowed. Choose another.") from None
         command += ["--server.port", str(port)]
+    if (host and not share) or ((allow or data_root) and share != "sign-in"):
+        raise EarwireError("--host needs --share; --allow and --data-root need --share sign-in.")
+    if share == "sign-in" and not allow:
+        raise EarwireError("Say who may sign in, as in --allow name@lab.example or @lab.example.")
+    if share:
+        os.environ["EARWIRE_SHARE"], os.environ["EARWIRE_ALLOW"] = share, ",".join(allow)
+        os.environ["EARWIRE_DATA_ROOTS"] = os.pathsep.join(data_root)
+        # An address given in the environment is kept, for a proxy on the same machine.
+        command += ["--server.address", os.environ.get("STREAMLIT_SERVER_ADDRESS", "0.0.0.0")]
+        command += ["--server.headless", "true"]
+        for name in (*(host or [socket.gethostname(), socket.getfqdn()]), "localhost", "127.0.0.1"):
+            command += ["--server.allowedHosts", name]
     os.execv(sys.executable, command)

@@ -50,15 +50,17 @@ def run(summary: dict[str, Any]) -> str:
     settings, edges, data = summary["settings"], summary["edges"], summary["data"]
     by_block = " ".join(f"{layer['weight_density']:.1%}" for layer in summary["layers"])
     lines = [
-        f"{summary['name']}: {settings['setup']} ({settings['preset']}, seed {settings['seed']}) on "
-        f"{data['name']} with {summary['model']}",
+        f"{summary['name']}: {settings['setup']} ({settings['preset']}, seed {settings['seed']}) "
+        f"on {data['name']} with {summary['model']}",
         _wrap(summary["verdict"], "", ""),
         "",
         f"{_measure(summary)} on {data['splits']['test']} test clips, with 95% intervals:",
         *_scores(summary),
         "",
-        f"Weights kept: {summary['weight_density']:.2%} ({summary['live_weight_density']:.2%} in live nodes)",
-        f"Edges kept:   {summary['edge_density']:.2%} ({edges['kept']:,} of {edges['total']:,}; {edges['live']:,} live)",
+        f"Weights kept: {summary['weight_density']:.2%} "
+        f"({summary['live_weight_density']:.2%} in live nodes)",
+        f"Edges kept:   {summary['edge_density']:.2%} "
+        f"({edges['kept']:,} of {edges['total']:,}; {edges['live']:,} live)",
         _wrap(by_block, "By block:     ", " " * 14),
         "",
     ]
@@ -80,6 +82,27 @@ def predictions(answers: list[dict[str, Any]]) -> str:
         shown = "" if chance is None else f"{chance:.1%}"
         rows.append((answer["clip"], answer["label"], shown, answer.get("warning", "")))
     return "\n".join(_table(rows, ""))
+
+
+def trace(answer: dict[str, Any]) -> str:
+    edges = answer["edges"]
+    rows = (
+        (
+            f"{e['source']}->{e['target']}",
+            f"{e['effect']:+.3f}",
+            "" if e["measured"] else "estimated",
+        )
+        for e in edges[:20]
+    )
+    return "\n".join(
+        [
+            predictions([answer]),
+            f"Margin, {answer['contrast']}: {answer['margin']:+.3f}",
+            f"Strongest path: {' -> '.join(answer['strongest_path']) or 'none'}",
+            f"The largest effects of {len(edges):,} live edges (--json lists all):",
+            *_table(rows),
+        ]
+    )
 
 
 def runs(rows: list[dict[str, Any]]) -> str:

@@ -2,13 +2,13 @@
 
 import io
 import math
-import os
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from earwire import limits
 from earwire.data.dataset import Clip
 from earwire.data.decoding import decode
 from earwire.errors import EarwireError
@@ -43,7 +43,7 @@ def is_silent(samples: np.ndarray) -> bool:
 
 
 def max_clip_seconds() -> float:
-    return _limit(_CLIP_LIMIT, 60)
+    return limits.limit("CLIP_SECONDS")
 
 
 def read_native(
@@ -75,7 +75,7 @@ def _stretch(
 ) -> tuple[np.ndarray, int]:
     if not 0 <= start < (math.inf if end is None else end):
         raise EarwireError(f"{name}: a stretch must start at 0 s or later, and before its end")
-    limit = _limit(_RECORDING_LIMIT, 4 * 3600)
+    limit = limits.limit("RECORDING_SECONDS")
     if isinstance(source, bytes) or not source.is_file():
         samples, rate = _decode(source, name, limit)
     else:
@@ -124,10 +124,3 @@ def _resample(samples: np.ndarray, old: int, new: int) -> np.ndarray:
     # The filter bank's size is the product of the ratio's terms: gigabytes for a rate like 44,101.
     ratio = Fraction(new, old).limit_denominator(1000)
     return resample(torch.from_numpy(samples), ratio.denominator, ratio.numerator).numpy()
-
-
-def _limit(variable: str, default: float) -> float:
-    text = os.environ.get(variable) or str(default)
-    if not text.replace(".", "", 1).isdecimal() or not float(text):
-        raise EarwireError(f"{variable} must be a positive number of seconds, not {text!r}")
-    return float(text)

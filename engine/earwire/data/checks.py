@@ -50,6 +50,15 @@ def check_audio(
     return good, notes
 
 
+def require_unchanged(clip: Clip) -> None:
+    """A stored run's clip is used only if the file still holds the audio that the run recorded."""
+    if (
+        measure(clip, *read_native(clip.path, clip.name, clip.start, clip.end)).digest
+        != clip.digest
+    ):
+        raise EarwireError(f"{clip.name} has changed since the run was made.")
+
+
 def measure(clip: Clip, samples: np.ndarray, rate: int) -> Clip:
     """The clip with its digest, and with the cues that a shortcut classifier is given."""
     width = int(rate * _FRAME_SECONDS)

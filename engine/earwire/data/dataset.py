@@ -54,6 +54,8 @@ class DataOptions:
     groups: dict[str, list[str]] | None = None
     fold: int | None = None
     skip_bad: bool = False
+    # Set by the app: a table that came through a browser may name no file outside its dataset.
+    confined: bool = False
 
 
 @dataclass(frozen=True)

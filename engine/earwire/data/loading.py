@@ -9,9 +9,9 @@ from earwire.data.files import AUDIO_SUFFIXES, Folder
 from earwire.data.numbers import parse_numbers
 from earwire.data.readers import READERS, table, textgrids
 from earwire.data.splits import assign_splits, check_given_splits, has_unseen_speakers
-from earwire.data.store import demo_folder
+from earwire.data.store import shipped_datasets
 from earwire.data.wording import some
-from earwire.errors import EarwireError
+from earwire.errors import EarwireError, NoSuchChoice
 
 _DEFAULTS = DataOptions()
 _EXPECTED = "Give a folder with a subfolder for each label, a CSV table (path,label), or a corpus."
@@ -82,6 +82,17 @@ def list_clips(
     return listing
 
 
+def choices_for(source: str | Path, option: str) -> list[str]:
+    """The values that the option `task` or `tier` may take for this data, the default first."""
+    try:
+        _recognise(_resolve(source), DataOptions(confined=True, **{option: "\0"}))  # type: ignore[arg-type]
+    except NoSuchChoice as refusal:
+        return refusal.choices if repr("\0") in str(refusal) else []
+    except EarwireError:
+        pass  # reading it in earnest gives the message
+    return []
+
+
 def _resolve(source: str | Path) -> Path:
     path = Path(source).expanduser()
     try:
@@ -89,8 +100,8 @@ def _resolve(source: str | Path) -> Path:
             return path.resolve()
     except OSError as error:
         raise EarwireError(f"{source}: {error.strerror}") from error
-    if str(source) == "demo":
-        return demo_folder()
+    if shipped := shipped_datasets().get(str(source)):
+        return shipped
     raise EarwireError(f"There is no folder or table at {str(source)!r}.")
 
 

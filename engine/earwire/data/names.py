@@ -1,12 +1,13 @@
 """What file and folder names say about a clip."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from earwire.data.dataset import Clip
 from earwire.data.files import tidy
+from earwire.errors import EarwireError
 
 SPEECH_COMMANDS = re.compile(r"(?:.*_)?(?P<speaker>[^_]+)_nohash_\d+(?:\.wav)?")
 EMODB = re.compile(r"(?P<speaker>\d\d)[ab]\d\d(?P<emotion>[WLEAFTN])[a-z]")
@@ -59,3 +60,30 @@ def guess_label_and_speaker(file_name: str) -> tuple[str, str | None]:
     if folder:
         fields = [folder, *(field for field in fields if field != folder)]
     return (fields[0] if fields else ""), (fields[1] if len(fields) > 1 else None)
+
+
+def guess_labels_and_speakers(file_names: Sequence[str]) -> list[tuple[str, str | None]]:
+    """As above, for one upload. A folder that wraps all of its files is not a label."""
+    paths = [PureWindowsPath(name).parts for name in file_names]
+    while paths and all(len(parts) > 1 and parts[0] == paths[0][0] for parts in paths):
+        paths = [parts[1:] for parts in paths]
+    return [guess_label_and_speaker("/".join(parts)) for parts in paths]
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts step2 before step10."""
+    return [
+        int(part) if n % 2 else part
+        for n, part in enumerate(re.split(r"([0-9]{1,30})", name.casefold()))
+    ]
+
+
+def parse_groups(texts: Iterable[str]) -> dict[str, list[str]]:
+    """Classes from texts such as `voiced=B,D,G`."""
+    groups: dict[str, list[str]] = {}
+    for text in filter(str.strip, texts):
+        name, _, labels = (part.strip() for part in text.partition("="))
+        if not name or not labels:
+            raise EarwireError(f"Write a class as CLASS=label,label, not as {text.strip()!r}.")
+        groups.setdefault(name, []).extend(filter(None, map(str.strip, labels.split(","))))
+    return groups

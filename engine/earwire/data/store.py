@@ -1,28 +1,36 @@
 """The datasets that earwire keeps: the demo set, uploads and downloads."""
 
 import csv
+import io
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path, PureWindowsPath
 
+from earwire.data.archives import inner_path
 from earwire.data.files import is_hidden
 from earwire.data.wording import refuse
 from earwire.errors import EarwireError
 from earwire.home import app_root, folder, home
 
 
-def demo_folder() -> Path:
-    return app_root() / "assets" / "demo"
+def shipped_datasets() -> dict[str, Path]:
+    """The synthetic sets that come with earwire."""
+    return {path.name: path for path in sorted((app_root() / "assets").glob("demo*/"))}
+
+
+def shipped_for(labels: Iterable[str]) -> str:
+    """The shipped set that has the most of these labels, which are its folders."""
+    sets, wanted = shipped_datasets(), set(labels)
+    return max(sets, key=lambda name: len(wanted & {path.name for path in sets[name].iterdir()}))
 
 
 def known_datasets() -> dict[str, Path]:
-    """The demo set, then those under the home, by name."""
-    kept = sorted(home().glob("datasets/*/"))
-    others = {path.name: path for path in kept if not is_hidden(path.name) and path.name != "demo"}
-    return {"demo": demo_folder(), **others}
+    """The shipped sets, then those under the home, by name."""
+    shipped, kept = shipped_datasets(), sorted(home().glob("datasets/*/"))
+    return shipped | {p.name: p for p in kept if not is_hidden(p.name) and p.name not in shipped}
 
 
 def save_upload(name: str, clips: Sequence[tuple[str, bytes, str, str | None]]) -> Path:
@@ -30,10 +38,25 @@ def save_upload(name: str, clips: Sequence[tuple[str, bytes, str, str | None]]) 
     if not clips:
         raise EarwireError("There are no clips to save.")
     refuse("These clips have no label:", [file for file, _, label, _ in clips if not label.strip()])
+    text = io.StringIO()
+    table, files = csv.writer(text), {}
+    table.writerow(["path", "label", "speaker"])
+    for number, (file_name, data, label, speaker) in enumerate(clips, 1):
+        path = f"clips/{number:04}_{_safe(PureWindowsPath(file_name).name)}"
+        files[path] = data
+        table.writerow([path, label, speaker or ""])
+    return save_files(name, files | {"clips.csv": text.getvalue().encode()})
+
+
+def save_files(name: str, files: Mapping[str, bytes]) -> Path:
+    """Keep files as they are, such as clips with their table or TextGrids, as a new dataset."""
     try:
         draft = Path(tempfile.mkdtemp(prefix=".upload-", dir=folder("datasets")))
         try:
-            _write(draft / "dataset", clips)
+            for file, content in files.items():
+                path = draft / "dataset" / inner_path(file, "The upload")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
             return _publish(draft / "dataset", _safe(name) or "upload")
         finally:
             shutil.rmtree(draft)
@@ -41,23 +64,12 @@ def save_upload(name: str, clips: Sequence[tuple[str, bytes, str, str | None]]) 
         raise EarwireError(f"The clips could not be saved: {error.strerror}.") from error
 
 
-def _write(dataset: Path, clips: Sequence[tuple[str, bytes, str, str | None]]) -> None:
-    (dataset / "clips").mkdir(parents=True)
-    with (dataset / "clips.csv").open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["path", "label", "speaker"])
-        for number, (file_name, data, label, speaker) in enumerate(clips, 1):
-            path = f"clips/{number:04}_{_safe(PureWindowsPath(file_name).name)}"
-            (dataset / path).write_bytes(data)
-            table.writerow([path, label, speaker or ""])
-
-
 def _publish(dataset: Path, name: str) -> Path:
     """Renaming fails on a folder that has files, so of two racing uploads neither is lost."""
     numbers = count(2)
     target = folder("datasets") / name
     while True:
-        if not target.exists() and target.name != "demo":
+        if not target.exists() and target.name not in shipped_datasets():
             try:
                 return dataset.rename(target)
             except OSError:

@@ -52,6 +52,8 @@ class Phase(ABC):
 
     name: str
     title: str
+    # Whether the phase always takes all its steps, and keeps its last result unless that fell back.
+    runs_to_the_end = False
 
     def __init__(self, problem: Problem, schedule: Schedule) -> None:
         self.problem, self.schedule = problem, schedule
@@ -83,7 +85,7 @@ class Phase(ABC):
         return int(self.rng(0, step).integers(2**32))
 
     def parts(self, step: int) -> Iterator[Part]:
-        """The step's clips: one part if they are thinned, else as many as the frame budget needs."""
+        """The step's clips: one part if they are thinned, else as many as memory needs."""
         schedule, features, train = self.schedule, self.problem.features, self.problem.train
         first = step * schedule.clips
         epoch, offset = divmod(first, len(train))

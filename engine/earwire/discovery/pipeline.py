@@ -33,8 +33,7 @@ from earwire.storage import pack_bits, read_tensors, unpack_bits, write_tensors
 
 @dataclass
 class Found:
-    features: Features
-    task: Task
+    problem: Problem
     recipe: Recipe
     network: Network
     head: Head
@@ -45,6 +44,14 @@ class Found:
     tuned: Float[Tensor, " weight"] | None = None
     histories: dict[str, History] = field(default_factory=dict)
     reused_weights: bool = False
+
+    @property
+    def features(self) -> Features:
+        return self.problem.features
+
+    @property
+    def task(self) -> Task:
+        return self.problem.task
 
 
 def _key(*facts: object) -> str:
@@ -95,8 +102,8 @@ class Discovery:
         else:
             dense = self._dense(features, network)
             head = self._fit(task, dense)
-        found = Found(features, task, recipe, network, head, front_end_head, dense)
         problem = Problem(features, task, head, self.train, self.validation, settings.seed)
+        found = Found(problem, recipe, network, head, front_end_head, dense)
         if plan.head == "tuned":
             self._tune(found, problem, typical)
         if plan.weights:
@@ -135,6 +142,7 @@ class Discovery:
         schedule = finetune.tuning_schedule(found.recipe.tuning_steps, len(self.train), typical)
         phase = finetune.TuningPhase(replace(problem, features=features), schedule, blocks)
         found.tuned, found.head = phase.unpack(self._search(found, phase).tensors)
+        found.problem = replace(problem, head=found.head)
         found.network, found.dense = Network.whole(finetune.with_top(blocks, found.tuned)), None
 
     def _mask_weights(self, found: Found, problem: Problem) -> None:

@@ -22,6 +22,9 @@ ROLLBACKS = 2
 # Early stopping: checks in a row without a better result, and the validation score that the
 # authors' recipe, which has no target density, may give up for a sparser mask.
 PATIENCE, TOLERANCE = 3, 0.01
+# The loss is blind to the logits' scale, so on an easy task the masks can drift until a constant
+# swamps the signal. Weight masks that lose this much validation skill give way to earlier ones.
+SETBACK = 0.15
 _MOMENTS = ("mean", "square")
 
 
@@ -60,13 +63,15 @@ def _judge(phase: Phase, history: History) -> dict[str, Tensor] | None:
     history.curve[-1]["validation"] = score = task.score(outputs, clips)
     if not candidate:
         return None
-    if phase.schedule.ramp:
+    if phase.runs_to_the_end:
+        merit, tolerance = task.skill(outputs, clips), SETBACK
+    elif phase.schedule.ramp:
         merit, tolerance = score, TOLERANCE
     else:
         loss = task.fidelity(outputs / fit_temperature(task, outputs, clips), clips)
         merit, tolerance = -loss.item(), 0.0
     if history.best is not None and merit < history.best - tolerance:
-        history.stale += 1
+        history.stale += not phase.runs_to_the_end
         return None
     history.best = merit if history.best is None else max(merit, history.best)
     history.stale = 0

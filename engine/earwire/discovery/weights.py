@@ -75,6 +75,7 @@ class SampledWeights:
 
 class WeightPhase(Phase):
     name, title = "weights", "Learning weight masks"
+    runs_to_the_end = True
 
     def __init__(self, problem: Problem, schedule: Schedule, blocks: Blocks) -> None:
         super().__init__(problem, schedule)
@@ -143,6 +144,9 @@ class WeightPhase(Phase):
         sparsity = shrink or schedule.sparsity_at(step)
         rounded = [round(share, 4) for share in layers.tolist()]
         return point | {"density": layers.mean().item(), "sparsity": sparsity, "layers": rounded}
+
+    def may_stop(self, step: int) -> bool:
+        return self.schedule.density is not None
 
     def result(self, final: bool) -> dict[str, Tensor]:
         return {

@@ -42,8 +42,9 @@ def pretraining(scorer: Scorer, ours: Outcome, controls: dict[str, Outcome]) -> 
         warning = "masks on random blocks do as well"
     return Check(
         f"Under a random head, masks get {shown['random-head']} on the pretrained encoder and "
-        f"{shown['random-baseline']} on a random one, so pretraining gives {scorer.show_gap(effect)}"
-        f"; on random blocks after the pretrained front end they get {shown['random-blocks']}, so "
+        f"{shown['random-baseline']} on a random one, so pretraining gives "
+        f"{scorer.show_gap(effect)}; on random blocks after the pretrained front end they get "
+        f"{shown['random-blocks']}, so "
         f"the blocks' pretraining gives {scorer.show_gap(of_blocks)}; on shuffled labels they "
         f"reach {scorer.show(memorised)} on the training clips.",
         effect.value,

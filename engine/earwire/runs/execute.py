@@ -15,12 +15,14 @@ from earwire.discovery.pipeline import Discovery, Found
 from earwire.discovery.recipe import blocks_for
 from earwire.discovery.settings import Settings
 from earwire.errors import EarwireError
+from earwire.evidence.atlas import survey
 from earwire.models.devices import choose_device
 from earwire.models.encoder import Encoder
 from earwire.models.loading import canonical_name, load_encoder, model_shape
 from earwire.progress import Progress, Report, silent
 from earwire.runs.folder import Run
 from earwire.runs.judging import judge
+from earwire.runs.stored_atlas import save_atlas
 from earwire.runs.tracking import Tracker, thin_curve, tracking
 from earwire.storage import write_json
 
@@ -39,7 +41,7 @@ def dataset_of(run: Run, report: Report = silent, source: str | None = None) -> 
     """The run's data, read again from where it lay or from `source`."""
     data = run.manifest["data"]
     dataset = load_dataset(
-        source or data["source"],
+        source or run.source,
         run.data_options,
         progress=lambda done, total: report(Progress("Checking the clips", done, total)),
     )
@@ -62,6 +64,8 @@ def execute(
         tracker(Progress("Loading the model", 1, 1))
         found = Discovery(dataset, encoder, settings, checkpoints, tracker).run()
         stored, result = judge(found, dataset, settings, not run.manifest["is_control"], tracker)
+        if not run.manifest["is_control"]:
+            save_atlas(run, survey(found.problem, found.network, stored.temperature, tracker))
         result |= _provenance(found, encoder, tracker)
         result["notes"] = _notes(found, dataset, encoder, settings)
         stored.save(run)

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from earwire.data import Clip, DataOptions
+from earwire.data import Clip, DataOptions, known_datasets
 from earwire.discovery.settings import Settings
 from earwire.errors import EarwireError
 from earwire.evidence.card import verdict
@@ -69,7 +69,16 @@ class Run:
 
     @property
     def clips(self) -> list[Clip]:
-        return [Clip(**clip | {"path": Path(clip["path"])}) for clip in self.read("clips.json")]
+        source = self.source
+        return [Clip(**c | {"path": source / c["path"]}) for c in self.read("clips.json")]
+
+    @property
+    def source(self) -> Path:
+        """Where the data lies. An imported or gallery run has only its name."""
+        source = self.manifest["data"]["source"]
+        return (
+            Path(source) if Path(source).is_absolute() else known_datasets().get(source, self.path)
+        )
 
     @contextmanager
     def working(self, wait: float = 2) -> Iterator[None]:
@@ -90,7 +99,7 @@ class Run:
 
     @property
     def activity(self) -> dict[str, Any]:
-        """The last thing told. `state` is idle, queued, running, interrupted, cancelled or failed."""
+        """The last thing told. `state`: idle, queued, running, interrupted, cancelled, failed."""
         try:
             activity = read_json(self.path / "activity.json")
             if activity["state"] == "running":
@@ -132,8 +141,42 @@ class Run:
                 f"The run {self.name} has no result; its status is {status}.{cause}{advice}"
             )
 
+    def methods(self) -> dict[str, Any]:
+        """What a paper needs to state for the run to be repeated."""
+        summary = self.summary()
+        data = summary["data"]
+        return {
+            "model": summary["model"],
+            "model_revision": summary["model_revision"],
+            "data": data["name"] + " (synthetic)" * data["synthetic"],
+            "data_credit": data["credit"] or "not stated",
+            "data_fingerprint": data["fingerprint"],
+            "splits": data["splits"],
+            "settings": {k: v for k, v in summary["settings"].items() if v is not None},
+            **{
+                key: summary[key]
+                for key in ("blocks", "accuracy", "weight_density", "edge_density")
+            },
+            **{key: summary[key] for key in ("verdict", "device", "versions", "format_version")},
+            "created": self.manifest["created"],
+        }
+
+    def require_whole(self) -> None:
+        """Read every JSON file of a finished run."""
+        self.summary()
+        try:
+            _ = self.settings, self.data_options, self.clips, self.read("model.json")["revision"]
+        except (KeyError, TypeError) as error:
+            raise self.damaged("a JSON file", error) from error
+
     def summary(self) -> dict[str, Any]:
         """All that `earwire show` tells."""
+        try:
+            return self._summary()
+        except (KeyError, TypeError) as error:
+            raise self.damaged("result.json", f"it lacks {error}") from error
+
+    def _summary(self) -> dict[str, Any]:
         manifest = self.manifest
         self.require_finished()
         result = self.read("result.json")

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
-import numpy as np
 import torch
-from jaxtyping import Float
-from torch import Tensor
 
+from earwire.circuit.compact import LiveFill
 from earwire.circuit.features import Features
 from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.network import Network
-from earwire.circuit.packed import Packed
 from earwire.circuit.task import Classification, Regression, Task
-from earwire.data import Clip, Dataset, is_silent, read_audio
+from earwire.data import Clip, Dataset
 from earwire.discovery.finetune import with_top
 from earwire.errors import EarwireError
 from earwire.evidence.report import outputs_of, pool_rivals, scores_of
@@ -24,7 +22,18 @@ from earwire.models.encoder import Encoder
 from earwire.models.loading import load_encoder
 from earwire.progress import Report, silent
 from earwire.runs.folder import Run
+from earwire.runs.predictor import Predictor
 from earwire.runs.stored import Stored
+from earwire.runs.view import View
+
+_in_use: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
+
+
+def _shared_encoder(*arguments: Any, **options: Any) -> Encoder:
+    """Runs of one model that are open at the same time share its weights."""
+    key = repr((arguments, options))
+    _in_use[key] = encoder = _in_use.get(key) or load_encoder(*arguments, **options)
+    return encoder
 
 
 def require_same_labels(run: Run, dataset: Dataset) -> None:
@@ -42,28 +51,38 @@ def require_same_labels(run: Run, dataset: Dataset) -> None:
 
 @dataclass(frozen=True)
 class Loaded:
-    run: Run
-    stored: Stored
+    view: View
     encoder: Encoder
     network: Network
     labels: list[str]
 
     @classmethod
     def of(cls, run: Run, device: str | None = None) -> "Loaded":
-        settings, stored = run.settings, Stored.load(run)
-        encoder = load_encoder(
+        view, settings = View.of(run), run.settings
+        stored, drawn = view.stored, settings.plan.randomised
+        encoder = _shared_encoder(
             settings.model,
             choose_device(device),
             blocks=stored.shape.blocks,
             revision=run.read("model.json")["revision"],
-            randomised=settings.plan.randomised,
-            seed=settings.seed,
+            randomised=drawn,
+            seed=settings.seed if drawn else 0,
         )
+        if encoder.blocks.shape != stored.shape:
+            raise run.damaged("circuit.safetensors", "it is for another model")
         if stored.tuned is not None:
             encoder = replace(encoder, blocks=with_top(encoder.blocks, stored.tuned))
         weights = MaskedWeights(encoder.blocks, stored.weight_mask())
         network = Network(weights, stored.graph, stored.edges)
-        return cls(run, stored, encoder, network, list(run.manifest["data"]["labels"]))
+        return cls(view, encoder, network, list(run.manifest["data"]["labels"]))
+
+    @property
+    def run(self) -> Run:
+        return self.view.run
+
+    @property
+    def stored(self) -> Stored:
+        return self.view.stored
 
     def task(self, clips: Sequence[Clip]) -> Task:
         if self.stored.scale is not None:
@@ -73,27 +92,27 @@ class Loaded:
         targets = torch.tensor([self.labels.index(clip.label) for clip in clips])
         return Classification(targets, torch.ones(len(self.labels)))
 
-    def frames(self, samples: Float[np.ndarray, " sample"]) -> Float[Tensor, "frame width"]:
-        return self.encoder.front_end(torch.tensor(samples))
+    def knows(self, clips: Sequence[Clip]) -> bool:
+        """Whether these clips' labels are of the kind that the circuit predicts."""
+        if self.stored.scale is None:
+            return {clip.label for clip in clips} <= set(self.labels)
+        return {(c.digest, c.label) for c in clips} <= {(c.digest, c.label) for c in self.run.clips}
 
-    @torch.no_grad()
-    def answer(self, frames: Float[Tensor, "frame width"], full: bool = False) -> dict[str, Any]:
-        """The circuit's label and probabilities for one clip, or the full model's."""
-        network = Network.whole(self.network.blocks) if full else self.network
-        outputs = self.stored.head(network(Packed.of([frames])))[0].cpu()
-        if self.stored.scale is not None:
-            value = self.stored.scale[0] + self.stored.scale[1] * outputs.item()
-            return {"label": f"{value:.6g}", "value": value, "probabilities": {}}
-        probabilities = (outputs.double() / (1 if full else self.stored.temperature)).softmax(0)
-        return {
-            "label": self.labels[int(outputs.argmax())],
-            "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
-        }
+    @cached_property
+    def circuit(self) -> Predictor:
+        encoder, stored = self.encoder, self.stored
+        reading = (stored.head, self.labels, stored.temperature, stored.scale)
+        return Predictor(encoder.front_end, encoder.rate, self.network, *reading)
 
-    def predict(self, clip: str | Path) -> dict[str, Any]:
-        samples = read_audio(Path(clip), self.encoder.rate)
-        warning = {"warning": f"{clip} is silent."} if is_silent(samples) else {}
-        return {"clip": str(clip), **self.answer(self.frames(samples)), **warning}
+    @cached_property
+    def full(self) -> Predictor:
+        return replace(self.circuit, pooling=Network.whole(self.network.blocks), temperature=1.0)
+
+    @cached_property
+    def means(self) -> LiveFill:
+        if self.view.atlas is None:
+            raise EarwireError(f"The run {self.run.name} is a control, and holds no means.")
+        return torch.from_numpy(self.view.atlas.means).to(self.encoder.device)
 
     def evaluate(self, dataset: Dataset, report: Report = silent) -> dict[str, Any]:
         stored, clips = self.stored, range(len(dataset.clips))

@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,7 +16,9 @@ from huey.serializer import Serializer
 
 from earwire.errors import EarwireError
 from earwire.home import folder
+from earwire.limits import limit, past
 from earwire.runs.folder import ACTIVE, Run
+from earwire.runs.registry import listed
 
 # A worker with nothing to do leaves after this long; the next job starts another.
 IDLE_SECONDS = 20.0
@@ -45,7 +48,7 @@ def _work_on(path: str) -> None:
         run.tell("failed", error=f"Its process ended with code {code}; see log.txt in its folder.")
 
 
-def _queue() -> tuple[SqliteHuey, object]:
+def _queue() -> tuple[SqliteHuey, Callable[[str], object]]:
     file = str(folder("queue") / "jobs.sqlite")
     huey = SqliteHuey("earwire", filename=file, results=False, serializer=_Json())
     _work_on.__module__ = "earwire.runs.queue"  # a task's name, also when this file is __main__
@@ -56,14 +59,38 @@ def _worker_lock() -> FileLock:
     return FileLock(folder("queue") / "worker.lock")
 
 
+def require_room(jobs: int = 1) -> None:
+    waiting = sum(run.activity["state"] == "queued" for run in listed().values())
+    if waiting + jobs > limit("QUEUE"):
+        raise past("QUEUE", f"{waiting} runs are waiting already")
+
+
+def pending(runs: dict[str, Run]) -> dict[str, Run]:
+    """Those being worked on, then those waiting in their order, then those that stopped short."""
+    order = {}
+    for name, run in runs.items():
+        activity = run.activity
+        if activity["state"] in ACTIVE or not run.is_finished:
+            rank = {"running": 0, "queued": 1}.get(activity["state"], 2)
+            order[name] = (rank, activity.get("at", 0) * (rank == 1))
+    return {name: runs[name] for name in sorted(order, key=order.__getitem__)}
+
+
+def revive() -> None:
+    """Start a worker if jobs are waiting for one, as they are after a restart."""
+    if any(run.activity["state"] == "queued" for run in listed().values()):
+        start_worker()
+
+
 def submit(run: Run) -> None:
     """Queue an unfinished run's discovery, or a finished run's further checks."""
     if run.activity["state"] in ACTIVE:
         raise EarwireError(f"The run {run.name} is already under way.")
+    require_room()
     run.uncancel()
     run.tell("queued")
     _, task = _queue()
-    task(str(run.path))  # type: ignore[operator]
+    task(str(run.path))
     start_worker()
 
 
@@ -82,10 +109,16 @@ def start_worker() -> None:
 
 
 def work() -> None:
-    huey, _ = _queue()
+    huey, task_for = _queue()
     while True:
         try:
             with _worker_lock().acquire(timeout=1):
+                # A worker that was killed may have taken a job and not begun it: the folders
+                # have the last word on what is waiting. A job that is queued twice runs once.
+                huey.storage.flush_queue()
+                for run in pending(listed()).values():
+                    if run.activity["state"] == "queued":
+                        task_for(str(run.path))
                 busy = time.monotonic()
                 while time.monotonic() - busy < IDLE_SECONDS:
                     if (task := huey.dequeue()) is None:

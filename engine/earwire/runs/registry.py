@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -34,6 +35,16 @@ def listed() -> dict[str, Run]:
     }
     own = {name: runs[name] for name in sorted(times, key=times.__getitem__, reverse=True)}
     return own | {name: run for name, run in gallery().items() if name not in own}
+
+
+def finished(among: dict[str, Run]) -> dict[str, Run]:
+    """Those that have a result and can be read."""
+    runs = {}
+    for name, run in among.items():
+        with suppress(EarwireError):
+            if run.is_finished and run.summary():
+                runs[name] = run
+    return runs
 
 
 def gallery() -> dict[str, Run]:
@@ -111,7 +122,8 @@ def prepare(
             if different := _differences(run, dataset, settings):
                 raise EarwireError(
                     f"{run.path} holds an unfinished run with other choices of: "
-                    f"{', '.join(different)}. Repeat its command to resume it, or choose a new folder."
+                    f"{', '.join(different)}. Repeat its command to resume it, or choose a new "
+                    "folder."
                 )
         else:
             run.path.mkdir(parents=True, exist_ok=True)

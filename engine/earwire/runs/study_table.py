@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from earwire.home import folder
+from earwire.home import app_root, folder
 from earwire.runs.paper import FIGURES
 from earwire.spreadsheet import to_csv
 from earwire.storage import read_json, replacing, write_json
@@ -51,16 +51,15 @@ def shown(rows: Rows) -> list[list[str]]:
 
 
 def footnotes(rows: Rows) -> list[str]:
-    notes = [
-        "Figures are percentages unless marked R²: the mean of the runs ± their standard deviation."
-    ]
+    notes = ["Figures are percentages unless marked R²: the runs' mean ± their standard deviation."]
     for row in rows:
         if paper := row["paper"]:
             if paper["suspect"]:
                 notes.append("† Suspect: the paper prints the voicing task's figures again here.")
             if paper["checkpoint"] != row["checkpoint"]:
                 notes.append(
-                    f"Our {row['model']} is {row['checkpoint']}; the paper's is {paper['checkpoint']}."
+                    f"Our {row['model']} is {row['checkpoint']}; the paper's is "
+                    f"{paper['checkpoint']}."
                 )
             notes.append("The paper's figures are for its own corpora, splits and schedule.")
     return list(dict.fromkeys(notes + [problem for row in rows for problem in row["problems"]]))
@@ -97,18 +96,22 @@ def flat(rows: Rows) -> Rows:
     ]
 
 
+def as_files(rows: Rows) -> dict[str, bytes]:
+    return {"csv": to_csv(flat(rows)), "md": _markdown(rows).encode(), "tex": _latex(rows).encode()}
+
+
 def write_tables(root: Path, name: str, rows: Rows) -> None:
-    files = {
-        "csv": to_csv(flat(rows)),
-        "md": _markdown(rows).encode(),
-        "tex": _latex(rows).encode(),
-    }
-    for suffix, content in files.items():
+    for suffix, content in as_files(rows).items():
         with replacing(root / f"table.{suffix}") as draft:
             draft.write_bytes(content)
     write_json(root / "table.json", {"name": name, "rows": rows})
     if root.parent != folder("studies"):
         write_json(folder("studies") / f"{root.name}.link", str(root))
+
+
+def shipped_tables() -> dict[str, Rows]:
+    files = sorted((app_root() / "assets" / "studies").glob("*.json"))
+    return {f"{file.stem} (gallery)": read_json(file)["rows"] for file in files}
 
 
 def finished_tables() -> dict[str, Rows]:

@@ -28,13 +28,15 @@ def _library(compiler: str) -> ctypes.CDLL | None:
     # -march=native: a home shared between machines needs one build for each.
     machine = [platform.node(), platform.machine(), torch.backends.cpu.get_cpu_capability()]
     text = [file.read_text() for file in sorted(_HERE.glob("*.[ch]"))]
-    key = hashlib.sha256(repr([compiler, _FLAGS, machine, text]).encode()).hexdigest()[:16]
+    # Compilers keep to half-width vectors unless asked.
+    flags = _FLAGS + ["-mprefer-vector-width=512"] * ("AVX512" in machine)
+    key = hashlib.sha256(repr([compiler, flags, machine, text]).encode()).hexdigest()[:16]
     built = folder("cache", "kernels") / f"{key}.so"
     draft = built.with_suffix(f".{os.getpid()}.tmp")
     for threading in _THREADING:
         try:
             if not built.exists():
-                command = [*shlex.split(compiler), *_FLAGS, threading, *sources, "-o", draft, "-lm"]
+                command = [*shlex.split(compiler), *flags, threading, *sources, "-o", draft, "-lm"]
                 subprocess.run(command, check=True, capture_output=True)  # type: ignore[arg-type]
                 draft.replace(built)
             return ctypes.CDLL(str(built))

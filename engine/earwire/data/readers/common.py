@@ -7,7 +7,7 @@ from pathlib import Path
 from earwire.data.dataset import DataOptions
 from earwire.data.files import Folder
 from earwire.data.wording import count, refuse, some
-from earwire.errors import EarwireError
+from earwire.errors import NoSuchChoice
 
 
 def choose_task(options: DataOptions, corpus: str, tasks: Sequence[str]) -> str:
@@ -15,7 +15,8 @@ def choose_task(options: DataOptions, corpus: str, tasks: Sequence[str]) -> str:
     for task in tasks:
         if options.task is None or options.task.lower() == task.lower():
             return task
-    raise EarwireError(f"{corpus} has no task {options.task!r}. Choose from: {', '.join(tasks)}.")
+    problem = f"{corpus} has no task {options.task!r}. Choose from: {', '.join(tasks)}."
+    raise NoSuchChoice(problem, list(tasks))
 
 
 def only_copy(corpus: str, roots: Collection[Path]) -> Path:

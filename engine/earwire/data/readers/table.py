@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,7 +14,7 @@ from earwire.data.files import Folder, read_text, tidy
 from earwire.data.names import SPLIT_NAMES, with_named_speakers
 from earwire.data.numbers import parse_numbers
 from earwire.data.wording import refuse, some
-from earwire.errors import EarwireError
+from earwire.errors import EarwireError, NoSuchChoice
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ",;\t|"
@@ -39,7 +40,7 @@ def read(folder: Folder, options: DataOptions) -> Listing | None:
         raise EarwireError(
             f"{folder.path} holds several tables: {some(p.name for p in tables)}. Choose one."
         )
-    return read_table(tables[0], options) if tables else None
+    return read_table(tables[0], options, folder.path) if tables else None
 
 
 def tables_in(folder: Folder) -> dict[Path, _Header]:
@@ -51,7 +52,9 @@ def tables_in(folder: Folder) -> dict[Path, _Header]:
     return {path: found for path in texts if (found := _header(read_text(path, "replace")))}
 
 
-def read_table(table: Path, options: DataOptions) -> Listing:
+def read_table(table: Path, options: DataOptions, root: Path | None = None) -> Listing:
+    """`root` is the dataset's folder, if that is not the table's own."""
+    within = (root or table.parent) if options.confined else None
     target = _column(options.task or "label")
     rows = _rows(table, target)
     numbers = {
@@ -61,13 +64,14 @@ def read_table(table: Path, options: DataOptions) -> Listing:
     has_splits = any(row.get("split") for row in rows.values())
     clips, problems, moved = [], [], False
     for where, row in rows.items():
-        path = _locate(table.parent, row["path"])
+        path = _locate(table.parent, row["path"], within)
         split = SPLIT_NAMES.get(row.get("split", "").lower())
         start, end = numbers["start"].get(where), numbers["end"].get(where)
         if not row["path"] or not row[target]:
             problems.append(f"{where}: no {target if row['path'] else 'path'}")
         elif path is None:
-            problems.append(f"{where}: no such file: {row['path']}")
+            place = " in this dataset" if within else ""
+            problems.append(f"{where}: no such file{place}: {row['path']}")
         elif has_splits and not split:
             problems.append(f"{where}: the split {row['split']!r} is not train, validation or test")
         elif (start or 0) < 0 or (end is not None and end <= (start or 0)):
@@ -141,24 +145,32 @@ def _rows(table: Path, target: str) -> dict[str, dict[str, str]]:
     return rows
 
 
+def _label_first(column: str) -> tuple[bool, bool, str]:
+    return column != "label", column == "speaker", column
+
+
 def _check_columns(columns: list[str], target: str, where: str) -> None:
     for name in ("path", target):
         if name not in columns:
-            raise EarwireError(
+            raise NoSuchChoice(
                 f"{where}: no column {name!r} among {some(filter(None, columns), 12)}. "
-                "--task chooses the label column."
+                "--task chooses the label column.",
+                sorted(set(columns) - {"", "path", "split", "start", "end"}, key=_label_first),
             )
     for name in ("path", target, "speaker", "split", "start", "end"):
         if columns.count(name) > 1:
             raise EarwireError(f"{where}: the column {name!r} appears twice.")
 
 
-def _locate(folder: Path, typed: str) -> Path | None:
+def _locate(folder: Path, typed: str, within: Path | None) -> Path | None:
     """A full path from another computer is matched, by its longest ending, beside the table."""
     windows = PureWindowsPath(typed)
     candidates = [folder / typed, folder / typed.replace("\\", "/")]
     if windows.anchor:
         candidates += [folder.joinpath(*windows.parts[i:]) for i in range(1, len(windows.parts))]
+    if within is not None:
+        plain = (Path(os.path.normpath(path)) for path in candidates)
+        candidates = [path for path in plain if path.is_relative_to(within)]
     try:
         return next((path for path in candidates if path.is_file()), None)
     except OSError:  # a name too long, or a folder that may not be read

@@ -12,7 +12,7 @@ from earwire.data.names import SPLIT_NAMES, with_named_speakers
 from earwire.data.praat import Tier, read_tiers
 from earwire.data.readers.common import check_complete
 from earwire.data.wording import count, some
-from earwire.errors import EarwireError
+from earwire.errors import EarwireError, NoSuchChoice
 
 KIND = "TextGrids"
 SUFFIX = ".textgrid"
@@ -61,7 +61,7 @@ def _choose_tier(tiers: list[Tier], options: DataOptions) -> str:
     if options.tier and tidy(options.tier) in {*kinds, *(tier.name for tier in tiers)}:
         return tidy(options.tier)
     problem = f"There is no interval tier {options.tier!r}." if options.tier else "Which tier?"
-    raise EarwireError(f"{problem} Choose with --tier from: {some(map(repr, kinds), 20)}.")
+    raise NoSuchChoice(f"{problem} Choose with --tier from: {some(map(repr, kinds), 20)}.", kinds)
 
 
 def _intervals(

@@ -1,0 +1,25 @@
+"""Home: a finished circuit at once, and every run as a card."""
+
+import streamlit as st
+
+from earwire.runs import registry
+from pages.widgets import cards, frame, result, runs, text
+
+with frame.page("Home"):
+    finished = runs.finished()
+    name, run = runs.pick("Home", finished, "A circuit inside a speech model")
+    result.overview(name, run)
+    with st.container(horizontal=True):
+        frame.link("Circuit", "Explore this circuit", run=name)
+        frame.link("Listen", "Talk into it", run=name)
+        frame.link("Ablate", "How far can it be trusted?", run=name, tab="Evidence card")
+        frame.link("Discover", "Find one in your own clips")
+
+    gallery, listed = registry.gallery(), runs.listed()
+    st.header("Gallery", anchor=False)
+    cards.grid("gallery", {n: r for n, r in listed.items() if r == gallery.get(n)})
+    if own := {n: r for n, r in listed.items() if r != gallery.get(n)}:
+        st.header("Your runs", anchor=False)
+        cards.grid("own", own)
+    else:
+        text.say("Runs that you start or import will appear here.", "muted")

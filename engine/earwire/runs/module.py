@@ -1,0 +1,113 @@
+"""A circuit as one small file: its live weights and its head. The front end is only named."""
+
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+from safetensors import SafetensorError
+
+from earwire.circuit.compact import Compact
+from earwire.circuit.graph import Graph
+from earwire.circuit.stack import Stack
+from earwire.circuit.task import Head
+from earwire.circuit.wiring import Wiring
+from earwire.errors import EarwireError
+from earwire.models.blocks import Blocks, Shape
+from earwire.models.devices import choose_device
+from earwire.models.loading import load_encoder
+from earwire.runs.predictor import Predictor
+from earwire.storage import pack_bits, read_tensors, unpack_bits, write_tensors
+
+if TYPE_CHECKING:
+    from earwire.runs.loaded import Loaded
+
+MODULE_VERSION = 1
+_SIDES = ("read", "write")
+
+
+def compact_tensors(compact: Compact) -> dict[str, torch.Tensor]:
+    tensors = {"norms": compact.blocks.norms}
+    tensors["edges"] = torch.tensor(pack_bits(compact.wiring.live.numpy()))
+    for sublayer, stacks in compact.layers.items():
+        for side, stack in zip(_SIDES, stacks, strict=True):
+            narrow = {"index": stack.index.short()} if stack.columns < 2**15 else {}
+            tensors |= {f"{sublayer}.{side}.{n}": t for n, t in (stack.tensors | narrow).items()}
+    return tensors
+
+
+def save_module(loaded: "Loaded", path: Path) -> None:
+    stored, settings = loaded.stored, loaded.run.settings
+    facts = {
+        "module_version": MODULE_VERSION,
+        "model": settings.model,
+        "revision": loaded.encoder.revision,
+        "random_front_end": settings.seed if settings.plan.randomised == "all" else None,
+        "shape": asdict(stored.shape),
+        "labels": loaded.labels,
+        "temperature": stored.temperature,
+        "scale": stored.scale,
+    }
+    head = {"head.weight": stored.head.weight, "head.bias": stored.head.bias}
+    write_tensors(path, compact_tensors(loaded.network.compact) | head, facts)
+
+
+def _compact(tensors: dict[str, torch.Tensor], shape: Shape, device: torch.device) -> Compact:
+    graph = Graph(shape.blocks, shape.heads)
+    edges = unpack_bits(tensors["edges"].numpy(), graph.edges.numel())
+    wiring = Wiring(graph, torch.from_numpy(edges).view(graph.edges.shape))
+    sublayers = [graph.sublayer(node) for node in wiring.nodes[1:]]
+    norms, layers = tensors["norms"].float().to(device), {}
+    if norms.shape != (2 * shape.blocks + (not shape.post_norm), 2, shape.width):
+        raise ValueError("its LayerNorms are for another model")
+    for sublayer in dict.fromkeys(sublayers):
+        count, inner = sublayers.count(sublayer), shape.hidden if sublayer % 2 else shape.head_width
+        sizes = [
+            (count * (1 if sublayer % 2 else 3), inner, shape.width),
+            (count, shape.width, inner),
+        ]
+        stacks = []
+        for side, (*rows, columns) in zip(_SIDES, sizes, strict=True):
+            starts, index, values, bias = (
+                tensors[f"{sublayer}.{side}.{name}"].to(device)
+                for name in ("starts", "index", "values", "bias")
+            )
+            stacks.append(
+                Stack(starts.int(), index.int(), values.float(), bias.float().view(rows), columns)
+            )
+            stacks[-1].check()
+        layers[sublayer] = (stacks[0], stacks[1])
+    return Compact(Blocks(shape, norms.new_empty(0), norms), wiring, layers)
+
+
+def load_module(path: Path, device: str | None = None) -> Predictor:
+    where = choose_device(device)
+    try:
+        arrays, facts = read_tensors(path)
+        if facts["module_version"] > MODULE_VERSION:
+            raise EarwireError(f"{path} was written by a newer earwire. Upgrade to open it.")
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        shape, seed = Shape(**facts["shape"]), facts["random_front_end"]
+        encoder = load_encoder(
+            facts["model"],
+            where,
+            # A random encoder's draws depend on its depth.
+            blocks=1 if seed is None else shape.blocks,
+            revision=facts["revision"],
+            randomised=None if seed is None else "all",
+            seed=seed or 0,
+        )
+        if (encoder.blocks.shape.width, encoder.depth >= shape.blocks) != (shape.width, True):
+            raise ValueError("it does not fit the model that it names")
+        return Predictor(
+            encoder.front_end,
+            encoder.rate,
+            _compact(tensors, shape, where),
+            Head(tensors["head.weight"], tensors["head.bias"]),
+            facts["labels"],
+            facts["temperature"],
+            facts["scale"] and tuple(facts["scale"]),
+        )
+    except (KeyError, TypeError, ValueError, RuntimeError, SafetensorError, zlib.error) as error:
+        raise EarwireError(f"{path} is not a whole earwire module ({error}).") from error

@@ -1,0 +1,63 @@
+"""What the app allows when it serves other people. `docs/sharing.md` is the manual."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from earwire.errors import EarwireError
+
+MODES = ("demo", "sign-in")
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+def mode() -> str | None:
+    """None: the app has one user, who owns the machine."""
+    chosen = os.environ.get("EARWIRE_SHARE") or None
+    if chosen not in (None, *MODES, "container"):
+        raise EarwireError(f"EARWIRE_SHARE must be demo or sign-in, not {chosen!r}.")
+    return None if chosen == "container" else chosen
+
+
+def require_chosen(address: str | None) -> None:
+    """In a container, the port that is published decides who can connect."""
+    if (
+        mode() is None
+        and address not in LOOPBACK
+        and os.environ.get("EARWIRE_SHARE") != "container"
+    ):
+        raise EarwireError(
+            "Other machines can reach this app, and no way of sharing was chosen. "
+            "Start it with `earwire app --share demo` or `--share sign-in`."
+        )
+
+
+def allows(user: Mapping[str, Any]) -> bool:
+    """By address or by `@domain`. An address that the provider calls unverified counts for none."""
+    allowed = {entry.strip().lower() for entry in os.environ.get("EARWIRE_ALLOW", "").split(",")}
+    name, at, domain = str(user.get("email") or "").lower().rpartition("@")
+    verified = user.get("email_verified", True) in (True, "true")
+    return bool(verified and name and allowed & {f"{name}@{domain}", at + domain})
+
+
+def roots() -> list[Path]:
+    listed = os.environ.get("EARWIRE_DATA_ROOTS", "").split(os.pathsep)
+    return [Path(root).expanduser().resolve() for root in listed if root]
+
+
+def server_path(typed: str) -> Path:
+    """A folder or table that a visitor has named, if they may read it."""
+    try:
+        path = Path(typed.strip().strip("\"'")).expanduser().resolve()
+    except (RuntimeError, ValueError, OSError):
+        raise EarwireError(f"{typed!r} is not a path on this computer.") from None
+    if mode() is not None and not any(path.is_relative_to(root) for root in roots()):
+        inside = ", ".join(map(str, roots())) or "none is configured"
+        raise EarwireError(f"This server reads only inside its data folders ({inside}).")
+    return path
+
+
+def server_model(typed: str) -> str:
+    """A hub id as it is; anything that names a path is held to the same roots."""
+    is_path = os.path.lexists(typed) or typed.startswith(("/", "~", ".")) or typed.count("/") > 1
+    return str(server_path(typed)) if is_path else typed

@@ -1,0 +1,23 @@
+"""Discover: choose data and a search, start it, and watch it."""
+
+import streamlit as st
+
+from pages.widgets import data_choice, frame, jobs, preview, search_choice
+
+with frame.page("Discover"):
+    st.title("Discover", anchor=False)
+    if name := st.query_params.get("watch"):
+        frame.link("Discover", "Start another search")
+        jobs.watch(name)
+        st.stop()
+    jobs.waiting()
+
+    st.header("1. Bring labelled clips", anchor=False)
+    source = data_choice.source()
+    if source is not None:
+        options = data_choice.options(source)
+        st.header("2. Check them", anchor=False)
+        dataset = preview.read(source, options)
+        preview.show(dataset)
+        st.header("3. Search", anchor=False)
+        search_choice.form(dataset, options)

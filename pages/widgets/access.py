@@ -1,0 +1,29 @@
+"""Who may see and change what: the rules of `earwire.sharing`, applied to a visitor."""
+
+import streamlit as st
+
+from earwire import sharing
+from earwire.errors import EarwireError
+
+_CLOSED_IN_DEMO = ("Discover",)
+
+
+def admit() -> None:
+    sharing.require_chosen(st.get_option("server.address"))
+    if sharing.mode() != "sign-in":
+        return
+    if not st.user.get("is_logged_in"):
+        st.title("earwire")
+        st.button("Sign in", type="primary", on_click=st.login)
+        st.stop()
+    if not sharing.allows(st.user.to_dict()):
+        st.button("Sign out", on_click=st.logout)
+        raise EarwireError("This account is not on the allow-list. Ask whoever runs this server.")
+
+
+def may_change() -> bool:
+    return sharing.mode() != "demo"
+
+
+def may_open(page: str) -> bool:
+    return may_change() or page not in _CLOSED_IN_DEMO

@@ -1,0 +1,59 @@
+"""What surrounds every page. A deep link skips `app.py`, so each page sets itself up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import streamlit as st
+
+from earwire.errors import EarwireError
+from earwire.home import app_root
+from earwire.runs import queue
+from pages.widgets import access, text
+
+PAGES = {
+    "Home": "app.py",
+    **{
+        name: f"pages/{name}.py"
+        for name in ("Discover", "Circuit", "Listen", "Ablate", "Trends", "Compare", "Export")
+    },
+}
+
+
+def asset(*names: str) -> str:
+    return "\n".join((Path(__file__).parent / name).read_text("utf-8") for name in names)
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Show a user's mistake as a message, and skip the rest of the block."""
+    try:
+        yield
+    except EarwireError as error:
+        text.notice("error", str(error))
+
+
+@contextmanager
+def page(title: str) -> Iterator[None]:
+    icon = str(app_root() / "assets" / "icon.svg")
+    st.set_page_config(f"{title} · earwire", icon, "wide")
+    st.html(f"<style>{asset('style.css')}</style>")
+    with guarded():
+        access.admit()
+        if access.may_change():
+            queue.revive()
+        run = {"run": st.query_params["run"]} if "run" in st.query_params else {}
+        with st.container(horizontal=True, vertical_alignment="center", key="nav", gap="xxsmall"):
+            st.html("<b class='ew-brand'>earwire</b>", width="content")
+            for name, file in PAGES.items():
+                if access.may_open(name):
+                    st.page_link(file, label=name, query_params=run)
+            st.components.v2.component("saving", js=asset("saving.js"))(width="content")
+        if not access.may_open(title):
+            raise EarwireError(f"{title} is switched off in this demo. Choose a page above.")
+        yield
+
+
+def link(name: str, label: str, **query: str | list[str]) -> None:
+    if access.may_open(name):
+        st.page_link(PAGES[name], label=label, icon=":material/arrow_forward:", query_params=query)

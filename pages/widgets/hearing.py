@@ -1,0 +1,156 @@
+"""The active paths of one clip, or the difference between those of two."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import streamlit as st
+
+from pages.widgets import graph, plots, sound, text, url, visit
+
+if TYPE_CHECKING:
+    from earwire.evidence.paths import Tracer
+    from earwire.runs.listening import Heard
+
+_LISTED = 12
+
+
+def tracers_for(clips: Sequence["Heard"], cut: str) -> tuple[list["Tracer"], tuple[str, str]]:
+    """All clips share one contrast, which the user may choose."""
+    circuit = clips[0].loaded.circuit
+    a, b = circuit.rivals(clips[0].answer, clips[-1].answer)
+    if circuit.scale is None:
+        with st.container(horizontal=True):
+            a = url.one("Evidence for", "for", circuit.labels, a, width=200)
+            others = [label for label in circuit.labels if label != a]
+            if st.query_params.get("against") == a:
+                url.put("against", None)
+            b = url.one(
+                "against", "against", others, b if b != a else clips[0].answer["label"], width=200
+            )
+    contrast = circuit.contrast(a, b)
+    tracers = visit.kept(
+        "tracers", [((c, a, b, cut), partial(c.tracer, contrast, cut)) for c in clips]
+    )
+    return tracers, (a, b) if circuit.scale is None else ("a higher value", "a lower value")
+
+
+def _timing(clips: Sequence["Heard"], tracers: Sequence["Tracer"], edges: list[int]) -> None:
+    from earwire.runs.listening import effects_over_time
+
+    names = [clips[0].loaded.view.wiring.names[edge] for edge in edges]
+    times, effects = effects_over_time(clips, tracers, edges)
+    heat = plots.heat(effects, times, list(map(plots.plain, names)), ".3f", signed=True, xgap=0)
+    plot = plots.figure([heat], "Seconds", "", 340)
+    plot.update_yaxes(autorange="reversed", showgrid=False, type="category", dtick=1)
+    plots.show(
+        "timing",
+        plot,
+        "When the strongest edges' effects reach the logits: blue is positive. That is where a cue "
+        "is read, which need not be when it was spoken.",
+        [
+            {"edge": n, "seconds": t, "effect": e}
+            for n, row in zip(names, effects.tolist(), strict=True)
+            for t, e in zip(times.tolist(), row, strict=True)
+        ],
+    )
+
+
+def _paths(
+    clips: Sequence["Heard"],
+    tracers: Sequence["Tracer"],
+    sides: tuple[str, str],
+    window: tuple[float, float] | None,
+) -> None:
+    from earwire.runs.listening import effects_of
+
+    view, pair = clips[0].loaded.view, len(clips) > 1
+    each, effects = effects_of(clips, tracers, window)
+    measured = np.all([tracer.measured for tracer in tracers], 0)
+    words = [f"more for {side} in A than in B" if pair else f"speaks for {side}" for side in sides]
+    node = graph.selected(view.wiring)
+    drawing = graph.Drawing(
+        view.wiring,
+        effects,
+        dict(zip(words, (plots.BLUE, plots.RED), strict=True)),
+        effects < 0,
+        faint=~measured,
+        strongest=1000,
+        selected=node,
+        height=420,
+    )
+    what = (
+        "how much more its cut moves the margin in clip A than in clip B"
+        if pair
+        else "how far the margin moves when it is cut"
+    )
+    own = dict(zip(("a", "b"), each, strict=False)) if pair else {}
+    graph.show(
+        "paths",
+        drawing,
+        f"An edge's width is {what}. Pale edges are only estimated. Click a head to see its "
+        "attention.",
+        lambda: view.edges(effects, measured=measured, **own),
+        graph.select,
+    )
+    if node and ".h" in node:
+        for column, letter, clip, tracer in zip(st.columns(2), "AB", clips, tracers, strict=False):
+            with column:
+                sound.attention(letter, clip, tracer, node)
+    strongest = np.argsort(-np.abs(effects), kind="stable")[:_LISTED].tolist()
+    left, right = st.columns([2, 3], gap="large")
+    with left:
+        text.table(
+            "Strongest edges",
+            ["Edge", *(["A", "B", "A less B"] if pair else ["Effect"]), ""],
+            [
+                (
+                    view.wiring.names[e],
+                    *(f"{values[e]:+.3f}" for values in (*own.values(), effects)),
+                    "" if measured[e] else "estimated",
+                )
+                for e in strongest
+            ],
+        )
+        if path := view.strongest_path(effects):
+            text.say(f"Strongest path: {' → '.join(path)}", "muted")
+    if timed := [edge for edge in strongest if measured[edge]]:
+        with right:
+            _timing(clips, tracers, timed)
+
+
+def show(clips: Sequence["Heard"], cut: str) -> None:
+    longest = max(0.04, round(max(clip.seconds for clip in clips) + 0.004, 2))
+    chosen = url.number("time", 0.0, longest, (0.0, longest))
+    window = None if chosen == (0.0, longest) else chosen
+    columns = st.columns(2 if len(clips) > 1 else [3, 2], gap="large")
+    for place, (letter, clip) in enumerate(zip("AB", clips, strict=False)):
+        with columns[place]:
+            sound.picture(letter, clip, window)
+        with columns[place if len(clips) > 1 else 1]:
+            sound.answers(letter, clip)
+
+    st.subheader("Active paths", anchor=False)
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        url.slider(
+            "Time, seconds (boxed on the spectrogram)",
+            "time",
+            0.0,
+            longest,
+            (0.0, longest),
+            step=0.01,
+        )
+    with right:
+        tracers, sides = tracers_for(clips, cut)
+    margins = {}
+    for letter, clip, tracer in zip("AB", clips, tracers, strict=False):
+        margins[f"Margin, clip {letter}"] = f"{tracer.margin:+.2f}"
+        if window:
+            silenced = clip.silenced(*window).margin(tracer.contrast)
+            margins[f"{letter} with that stretch silenced"] = f"{silenced:+.2f}"
+    text.figures(margins)
+    visit.refining(
+        tracers, "edges measured by cutting", partial(_paths, clips, tracers, sides, window)
+    )

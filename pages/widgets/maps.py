@@ -1,0 +1,70 @@
+"""A circuit as heatmaps: effects by block and head, and the adjacency matrix."""
+
+import numpy as np
+import streamlit as st
+
+from earwire.evidence.card import show_score
+from earwire.runs.view import View
+from pages.widgets import evidence, frame, graph, plots, text, url
+
+
+def where(name: str, view: View) -> None:
+    if not view.is_measured or view.atlas is None:
+        text.notice("info", "This run keeps too many edges for each node to be cut in advance.")
+        frame.link("Ablate", "Cut nodes one at a time", run=name)
+        return
+    summary, shape = view.run.summary(), view.stored.shape
+    rows = sorted(
+        (r for r in view.nodes if r["kind"] in ("head", "mlp")), key=lambda r: -r["effect"]
+    )
+    effects = np.full((shape.heads + 1, shape.blocks), np.nan)
+    for row in rows:
+        effects[shape.heads if row["head"] is None else row["head"], row["block"]] = row["effect"]
+    text.say(view.where(), "lead")
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        names = [*(f"head {head}" for head in range(shape.heads)), "MLP"]
+        heat = plots.heat(effects.tolist(), list(range(shape.blocks)), names, ".2f", signed=True)
+        plot = plots.figure([heat], "Block", "", 380, xaxis_dtick=1)
+        plot.update_yaxes(autorange="reversed", showgrid=False)
+        reading = (
+            f"How far the right answer's margin falls when one node is cut, on {view.atlas.clips} "
+            "validation clips. Blank cells are not in the circuit."
+        )
+        plots.show("where", plot, reading, rows)
+    with right:
+        metric = summary["metric"]
+        text.table(
+            "Nodes by effect",
+            ["Node", "Effect", f"Score without it (with: {show_score(view.atlas.score, metric)})"],
+            [
+                (
+                    r["node"],
+                    f"{r['effect']:+.2f} ± {r['standard_error']:.2f}",
+                    show_score(r["score_without"], metric),
+                )
+                for r in rows
+            ],
+        )
+    st.subheader("Reasons to believe it, or not", anchor=False)
+    evidence.answers(summary, ("works", "blocks", "luck", "repeatable"))
+    frame.link("Ablate", "The whole evidence card", run=name, tab="Evidence card")
+
+
+def adjacency(view: View) -> None:
+    wiring = view.wiring
+    with st.container(horizontal=True):
+        kind = url.switch("Edges into", "kind", ["all", *graph.KINDS])
+        by = url.switch("Colour by", "by", ["importance", "count"])
+    chosen = np.array([kind in ("all", own) for own in wiring.kinds], bool)
+    names, cells = [row["node"] for row in wiring.node_rows], view.adjacency(chosen, by == "count")
+    heat = plots.heat(cells.tolist(), names, names, ".2f", signed=by != "count", xgap=0, ygap=0)
+    plot = plots.figure([heat], "From", "To", 680)
+    plot.update_xaxes(tickangle=-90, tickfont_size=11).update_yaxes(
+        showgrid=False, tickfont_size=11
+    )
+    reading = (
+        "A cell sums the edges from its column's node to its row's. A full column is a node that "
+        "many read; cells far from the diagonal skip blocks. Drag to zoom."
+    )
+    plots.show("adjacency", plot, reading, view.edges)

@@ -1,0 +1,106 @@
+"""One look for every plot, with its sentence and its downloads."""
+
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from earwire.spreadsheet import to_csv
+
+Rows = Sequence[Mapping[str, Any]]
+# After Okabe and Ito, at lightnesses that show on both themes.
+BLUE, ORANGE, GREEN, PINK, RED, SKY, GREY = PALETTE = (
+    "#2F8AC9",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#D55E00",
+    "#56B4E9",
+    "#8A949E",
+)
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross", "star")
+
+
+def plain(words: object) -> str:
+    """Plotly reads tags in any text."""
+    return escape(str(words), quote=False)
+
+
+def faded(colour: str, opacity: float) -> str:
+    return f"rgba({', '.join(str(int(colour[i : i + 2], 16)) for i in (1, 3, 5))}, {opacity})"
+
+
+def series(number: int, **line: Any) -> dict[str, Any]:
+    """A colour and a marker, so that colour is never the only cue."""
+    colour, symbol = PALETTE[number % len(PALETTE)], SYMBOLS[number % len(SYMBOLS)]
+    return {
+        "line": {"color": colour, **line},
+        "marker": {"color": colour, "symbol": symbol, "size": 8},
+    }
+
+
+def errors(rows: Rows, value: str) -> dict[str, Any]:
+    return {
+        "array": [row["high"] - row[value] for row in rows],
+        "arrayminus": [row[value] - row["low"] for row in rows],
+        "color": GREY,
+        "thickness": 1.5,
+    }
+
+
+def figure(
+    traces: Sequence[Any], x: str = "", y: str = "", height: int = 280, **layout: Any
+) -> go.Figure:
+    plot = go.Figure(list(traces), layout={"template": "none"})
+    plot.update_layout(
+        height=height,
+        margin={"l": 8, "r": 8, "t": 12, "b": 8},
+        font={"size": 14},
+        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "font": {"size": 14}},
+        **{
+            f"{name}axis": {"title": plain(title), "automargin": True, "tickfont": {"size": 13}}
+            for name, title in (("x", x), ("y", y))
+        },
+    )
+    return plot.update_layout(**layout)
+
+
+def heat(
+    values: Any, x: Sequence[Any], y: Sequence[Any], form: str, signed: bool = False, **options: Any
+) -> go.Heatmap:
+    """From clear at zero to full colour, which reads the same on both themes."""
+    scale = [[0, faded(BLUE, 0.04)], [1, BLUE]]
+    if signed:
+        scale = [[0, RED], [0.5, faded(GREY, 0.1)], [1, BLUE]]
+    settings: dict[str, Any] = {"zmid": 0} if signed else {"zmin": 0}
+    settings |= {"colorscale": scale, "xgap": 1, "ygap": 1, "hoverongaps": False}
+    settings["hovertemplate"] = f"%{{x}}, %{{y}}: %{{z:{form}}}<extra></extra>"
+    settings["colorbar"] = {"tickformat": form, "thickness": 12, "outlinewidth": 0}
+    return go.Heatmap(z=values, x=x, y=y, **settings | options)
+
+
+def caption(name: str, reading: str, rows: Rows | Callable[[], Rows]) -> None:
+    """`saving.js` answers the two picture buttons."""
+    with st.container(horizontal=True, vertical_alignment="top", gap="xsmall", wrap=False):
+        buttons = (
+            f"<button data-save='{kind}' data-name='{name}'>{kind.upper()}</button>"
+            for kind in ("svg", "png")
+        )
+        st.html(f"<div class='ew-caption'><span>{escape(reading)}</span>{''.join(buttons)}</div>")
+        st.download_button(
+            "CSV",
+            lambda: to_csv(rows() if callable(rows) else rows),
+            f"{name}.csv",
+            "text/csv",
+            key=f"csv-{name}",
+            on_click="ignore",
+            type="tertiary",
+        )
+
+
+def show(name: str, plot: go.Figure, reading: str, rows: Rows | Callable[[], Rows]) -> None:
+    with st.container(key=f"figure-{name}", gap="xxsmall"):
+        st.plotly_chart(plot, key=f"plot-{name}", config={"displayModeBar": False})
+        caption(name, reading, rows)

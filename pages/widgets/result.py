@@ -1,0 +1,178 @@
+"""A finished run's main figures."""
+
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from earwire.evidence.card import RIVALS, show_score
+from earwire.runs.folder import Run
+from pages.widgets import frame, graph, plots, runs, text
+
+Summary = dict[str, Any]
+GRAPH_READING = (
+    "Sound enters on the left. Circles are attention heads and boxes are MLPs; a thicker edge or a "
+    "bluer node costs more when it is cut."
+)
+_LAYOUTS = ("label folders", "table", "TextGrids")
+_PHASES = {"tuning": "Tuning", "weights": "Weights", "heads": "Heads", "edges": "Edges"}
+
+
+def measure(summary: Summary) -> str:
+    return "R²" if summary["metric"] == "r2" else "Accuracy"
+
+
+def score_format(summary: Summary) -> str:
+    return ".2f" if summary["metric"] == "r2" else ".0%"
+
+
+def describe(summary: Summary) -> str:
+    data, settings, blocks = summary["data"], summary["settings"], summary["blocks"]
+    labels = summary["labels"]
+    return (
+        f"{data['name'] if data['kind'] in _LAYOUTS else data['kind']}{' (synthetic)' * data['synthetic']}: "
+        f"{', '.join(labels[:12])}{', …' * (len(labels) > 12)} · {summary['model']}, "
+        f"{blocks['used']} of {blocks['total']} blocks · {settings['setup']}, "
+        f"{settings['preset']}, seed {settings['seed']}"
+    )
+
+
+def verdict(summary: Summary) -> None:
+    evidence = summary["evidence"]
+    failed = summary["collapsed"] or evidence["works"]["warning"]
+    warned = any(check["warning"] for check in evidence.values())
+    text.notice("error" if failed else "warning" if warned else "good", summary["verdict"])
+
+
+def headline(summary: Summary) -> None:
+    metric, scores = summary["metric"], summary["accuracy"]
+    text.figures(
+        {
+            t: show_score(scores[n], metric)
+            for n, t in RIVALS[metric].items()
+            if scores[n] is not None
+        }
+        | {
+            "Weights kept": f"{summary['weight_density']:.1%}",
+            "Edges kept": f"{summary['edge_density']:.1%}",
+        }
+    )
+
+
+def overview(name: str, run: Run) -> None:
+    summary = run.summary()
+    text.say(describe(summary), "muted")
+    headline(summary)
+    view = runs.view(run)
+    chosen = graph.selected(view.wiring)
+    drawing = graph.Drawing(
+        view.wiring, view.importance, strongest=1000, facts=view.nodes, selected=chosen, height=440
+    )
+    graph.show("graph", drawing, GRAPH_READING, view.edges, graph.select)
+    if chosen:
+        frame.link("Circuit", f"Inspect {chosen}", run=name, node=chosen)
+    verdict(summary)
+    if summary["data"]["credit"]:
+        text.say(f"Data: {summary['data']['credit']}", "muted")
+
+
+def accuracies(summary: Summary) -> None:
+    metric = summary["metric"]
+    rows = [
+        {"model": title, "score": score}
+        | dict(zip(("low", "high"), summary["intervals"][name], strict=True))
+        for name, title in RIVALS[metric].items()
+        if (score := summary["accuracy"][name]) is not None
+    ]
+    bars = go.Bar(
+        y=[row["model"] for row in rows],
+        x=[row["score"] for row in rows],
+        orientation="h",
+        error_x=plots.errors(rows, "score"),
+        marker_color=[
+            plots.BLUE if r["model"] == "Circuit" else plots.faded(plots.GREY, 0.5) for r in rows
+        ],
+        hovertemplate="%{y}: %{x:.3f}<extra></extra>",
+    )
+    plot = plots.figure(
+        [bars], f"{measure(summary)} on {summary['data']['splits']['test']} test clips"
+    )
+    plot.update_layout(xaxis_tickformat=score_format(summary), yaxis_autorange="reversed")
+    reading = (
+        "A good circuit matches the full model, beats the front end alone, and leaves a complement "
+        "near chance. Whiskers are 95% intervals."
+    )
+    plots.show("accuracies", plot, reading, rows)
+
+
+def density(summary: Summary) -> None:
+    rows = [
+        {"block": block, "kept": layer["weight_density"], "live": layer["live_weight_density"]}
+        for block, layer in enumerate(summary["layers"])
+    ]
+    bars = [
+        go.Bar(
+            x=[r["block"] for r in rows], y=[r[key] for r in rows], name=title, marker_color=colour
+        )
+        for key, title, colour in (
+            ("kept", "Kept", plots.faded(plots.BLUE, 0.35)),
+            ("live", "Kept, in live nodes", plots.BLUE),
+        )
+    ]
+    plot = plots.figure(bars, "Block", "Weight density", barmode="overlay")
+    plot.update_layout(xaxis_dtick=1, yaxis_tickformat=".1%")
+    reading = "The share of each block's weights that is kept. Only the total was asked for."
+    plots.show("density", plot, reading, rows)
+
+
+def curves(phases: dict[str, list[dict[str, Any]]]) -> None:
+    keys, rows, start = ("phase", "step", "loss", "density", "validation"), [], 0
+    for points in phases.values():
+        rows += [{"overall_step": start + p["step"]} | {k: p.get(k) for k in keys} for p in points]
+        start += points[-1]["step"] if points else 0
+    for column, (key, title, reading) in zip(
+        st.columns(3),
+        (
+            ("loss", "Loss", "How badly each step's masks fit their clips: it should fall."),
+            ("density", "Density", "The share of weights, and then of edges, that is open."),
+            (
+                "validation",
+                "Validation score",
+                "The hard masks on clips that the search never fits.",
+            ),
+        ),
+        strict=True,
+    ):
+        lines = []
+        for number, phase in enumerate(phases):
+            own = [row for row in rows if row["phase"] == phase and row[key] is not None]
+            lines.append(
+                go.Scatter(
+                    x=[row["overall_step"] for row in own],
+                    y=[row[key] for row in own],
+                    name=_PHASES[phase],
+                    mode="lines+markers" if key == "validation" else "lines",
+                    **plots.series(number),
+                )
+            )
+        plot = plots.figure(lines, "Step", title, 260, showlegend=True, yaxis_rangemode="tozero")
+        with column:
+            plots.show(
+                f"curve-{key}",
+                plot.update_yaxes(tickformat=".0%" * (key == "density")),
+                reading,
+                rows,
+            )
+
+
+def plots_of(run: Run) -> None:
+    summary = run.summary()
+    left, right = st.columns(2, gap="large")
+    with left:
+        accuracies(summary)
+    with right:
+        density(summary)
+    if phases := run.read("curves.json"):
+        curves(phases)
+    for note in summary["notes"]:
+        text.say(note, "muted")

@@ -1,0 +1,112 @@
+"""One clip as pictures: its waveform and spectrogram, the answers to it, and a head's attention."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import plotly.graph_objects as go
+import streamlit as st
+
+from pages.widgets import plots, text
+
+if TYPE_CHECKING:
+    from earwire.evidence.paths import Tracer
+    from earwire.runs.listening import Heard
+
+_COLUMNS, _LABELS = 500, 6
+
+
+def picture(letter: str, clip: "Heard", window: tuple[float, float] | None) -> None:
+    decibels = clip.spectrogram(240).round().astype(np.int8)
+    times = np.linspace(0, clip.seconds, decibels.shape[1]).round(4)
+    kilohertz = np.linspace(0, clip.rate / 2000, len(decibels)).round(3)
+    starts = np.linspace(0, len(clip.samples), min(_COLUMNS, len(clip.samples)), False).astype(int)
+    outline = np.stack([f.reduceat(clip.samples, starts) for f in (np.minimum, np.maximum)], 1)
+    wave = go.Scatter(
+        x=np.repeat(starts / clip.rate, 2),
+        y=outline.ravel(),
+        yaxis="y2",
+        hoverinfo="skip",
+        line={"color": plots.BLUE, "width": 1},
+    )
+    heat = go.Heatmap(
+        z=decibels,
+        x=times,
+        y=kilohertz,
+        colorscale="Magma",
+        showscale=False,
+        zsmooth="fast",
+        hovertemplate="%{x:.2f} s, %{y:.1f} kHz: %{z} dB<extra></extra>",
+    )
+    plot = plots.figure([heat, wave], "Seconds", "kHz", 270, showlegend=False)
+    plot.update_layout(
+        xaxis={"range": [0, clip.seconds], "fixedrange": True},
+        yaxis={"domain": [0, 0.74], "showgrid": False},
+        yaxis2={"domain": [0.77, 1], "visible": False},
+    )
+    if window:
+        edges = {"x0": window[0], "x1": window[1], "y0": 0, "y1": 1, "yref": "paper"}
+        plot.add_shape(type="rect", **edges, line={"color": plots.SKY, "width": 3})
+    plots.show(
+        f"sound-{letter}",
+        plot,
+        "The waveform, and below it the spectrogram: brighter is louder.",
+        lambda: [
+            {"seconds": t}
+            | {f"{f} kHz": v for f, v in zip(kilohertz.tolist(), column, strict=True)}
+            for t, column in zip(times.tolist(), decibels.T.tolist(), strict=True)
+        ],
+    )
+    st.audio(clip.samples, sample_rate=clip.rate)
+
+
+def answers(letter: str, clip: "Heard") -> None:
+    both = {"Circuit": clip.answer, "Full model": clip.full_answer}
+
+    def shown(answer: dict[str, Any]) -> str:
+        chance = answer["probabilities"].get(answer["label"])
+        return answer["label"] + ("" if chance is None else f" ({chance:.1%})")
+
+    text.figures({f"{name}, clip {letter}": shown(answer) for name, answer in both.items()})
+    rows = [
+        {"label": label} | {name: answer["probabilities"][label] for name, answer in both.items()}
+        for label in clip.answer["probabilities"]
+    ]
+    if not rows:
+        return
+    top = sorted(rows, key=lambda row: -max(row[name] for name in both))[:_LABELS]
+    bars = [
+        go.Bar(
+            x=[plots.plain(row["label"]) for row in top],
+            y=[row[name] for row in top],
+            name=name,
+            marker_color=colour,
+        )
+        for name, colour in zip(both, (plots.BLUE, plots.faded(plots.GREY, 0.6)), strict=True)
+    ]
+    plot = plots.figure(bars, "", "Probability", 230, xaxis_type="category")
+    plot.update_yaxes(tickformat=".0%", range=[0, 1])
+    plots.show(
+        f"answers-{letter}",
+        plot,
+        "The likeliest labels. A faithful circuit's bars match the full model's.",
+        rows,
+    )
+
+
+def attention(letter: str, clip: "Heard", tracer: "Tracer", head: str) -> None:
+    weights = clip.attention(tracer, head)
+    times = ((np.arange(len(weights)) + 0.5) * clip.seconds / len(weights)).round(3)
+    stride = 1 + len(weights) // 300
+    heat = plots.heat(
+        weights[::stride, ::stride], times[::stride], times[::stride], ".2f", xgap=0, ygap=0
+    )
+    plot = plots.figure([heat], "Attends to, seconds", "From, seconds", 320)
+    plots.show(
+        f"attention-{letter}",
+        plot.update_yaxes(showgrid=False),
+        f"Where {head} looks in clip {letter}. A vertical stripe is a moment that all frames read.",
+        lambda: [
+            {"from": t} | dict(zip(map(str, times.tolist()), row, strict=True))
+            for t, row in zip(times.tolist(), weights.tolist(), strict=True)
+        ],
+    )
