@@ -77,3 +77,11 @@ def finished(home, tones, quick, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EARWIRE_HOME", str(home))
         return earwire.discover(tones, tmp_path_factory.mktemp("runs") / "tones-run", **quick)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share costly fixtures stay in one worker."""
+    for item in items:
+        group = "app" if item.path.parent.name == "app" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))

@@ -23,6 +23,8 @@ def _data_options(choices: dict[str, Any]) -> "DataOptions":
     """Takes the last choices that a call may have."""
     from earwire.data import DataOptions
 
+    if "confined" in choices:  # the app's own
+        raise TypeError("unexpected keyword argument 'confined'")
     options = _take(choices, DataOptions)
     if choices:
         raise TypeError(f"unexpected keyword argument {next(iter(choices))!r}")
@@ -233,13 +235,21 @@ def check(
 
 
 def study(
-    file: Where, out: Where | None = None, *, device: str | None = None, progress: bool = False
+    file: Where,
+    out: Where | None = None,
+    *,
+    device: str | None = None,
+    ray: str | None = None,
+    progress: bool = False,
 ) -> list[dict[str, Any]]:
-    """Run or resume a study, write its table into the folder `out`, and return the rows."""
+    """Run or resume a study, write its table into the folder `out`, and return the rows.
+
+    With `ray`, the address of a Ray cluster, the runs are spread over it.
+    """
     from earwire.runs.study_file import read_study
 
     plan = read_study(Path(file))
     from earwire.runs.study import run_study
 
     with bars(progress) as report:
-        return run_study(plan, out, device, report)
+        return run_study(plan, out, device, report, ray)

@@ -21,5 +21,6 @@ def folder(*parts: str) -> Path:
 
 
 def app_root() -> Path:
-    """The folder that holds `app.py`, `pages/` and `assets/`."""
-    return Path(__file__).resolve().parents[2]
+    """The folder that holds `app.py`, `pages/` and `assets/`: in a wheel, or the checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "_app" if (package / "_app").is_dir() else package.parents[1]

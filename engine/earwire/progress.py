@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 
@@ -22,6 +23,23 @@ Report = Callable[[Progress], None]
 
 def silent(progress: Progress) -> None:
     """A `Report` for callers who do not want one."""
+
+
+@contextmanager
+def waiting_for(path: Path, what: str, report: Report) -> Iterator[None]:
+    """Hold a lock between processes, and say so for as long as another has it."""
+    from filelock import FileLock, Timeout  # not among the core's requirements
+
+    lock = FileLock(path)
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.5)
+        except Timeout:
+            report(Progress(f"Waiting for {what}", 0, 1))
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

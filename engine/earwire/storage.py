@@ -39,6 +39,7 @@ def read_json(path: Path) -> Any:
 
 def write_tensors(path: Path, tensors: dict[str, Any], facts: Any = None) -> None:
     """Save arrays or tensors, and any JSON value with them."""
+    from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
     arrays = {
@@ -48,7 +49,10 @@ def write_tensors(path: Path, tensors: dict[str, Any], facts: Any = None) -> Non
         for name, value in tensors.items()
     }
     with replacing(path) as draft:
-        save_file(arrays, draft, {"facts": json.dumps(facts)})
+        try:
+            save_file(arrays, draft, {"facts": json.dumps(facts)})
+        except SafetensorError as error:  # which is how it reports a full disk
+            raise OSError(f"{path} could not be written: {error}") from error
 
 
 def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], Any]:

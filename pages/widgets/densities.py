@@ -78,14 +78,16 @@ def _maps(
     name: str, chosen: list[str], cells: dict[str, list[dict[str, float]]], reading: str
 ) -> None:
     """`cells` has, for each run and block, a density for each part. All maps share one scale."""
-    top = max(value for blocks in cells.values() for block in blocks for value in block.values())
+    shares = [share for blocks in cells.values() for block in blocks for share in block.values()]
     for start in range(0, len(chosen), 2):
         for number, (column, run) in enumerate(
             zip(st.columns(2, gap="large"), chosen[start:], strict=False), start
         ):
             blocks, parts = cells[run], list(cells[run][0])
             values = [[block[part] for block in blocks] for part in parts]
-            heat = plots.heat(values, list(range(len(blocks))), parts, ".1%", zmax=top)
+            heat = plots.heat(
+                values, list(range(len(blocks))), parts, ".1%", zmin=min(shares), zmax=max(shares)
+            )
             plot = plots.figure([heat], "Block", "", 130 + 24 * len(parts), xaxis_dtick=1)
             plot.update_yaxes(autorange="reversed", showgrid=False)
             with column:

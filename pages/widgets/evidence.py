@@ -111,7 +111,7 @@ def against_size(run: Run) -> None:
                 text.notice("info", f"This setup learns no {of} mask.")
                 continue
             plot = plots.figure(lines, f"Share of {of}s kept", result.measure(summary), 380)
-            plot.update_xaxes(type="log", tickformat=".0%").update_yaxes(
+            plot.update_xaxes(type="log", tickformat=".0%", dtick="D2").update_yaxes(
                 tickformat=result.score_format(summary)
             )
             plot.add_hline(
@@ -119,6 +119,7 @@ def against_size(run: Run) -> None:
                 line_dash="dot",
                 line_color=plots.GREY,
                 annotation_text="Full model",
+                annotation_position="top left",
             )
             reading = (
                 "Up and to the left is better. The baselines cost no search, and are scored on a "

@@ -38,20 +38,28 @@ def page(title: str) -> Iterator[None]:
     icon = str(app_root() / "assets" / "icon.svg")
     st.set_page_config(f"{title} · earwire", icon, "wide")
     st.html(f"<style>{asset('style.css')}</style>")
-    with guarded():
+    try:
         access.admit()
-        if access.may_change():
-            queue.revive()
-        run = {"run": st.query_params["run"]} if "run" in st.query_params else {}
-        with st.container(horizontal=True, vertical_alignment="center", key="nav", gap="xxsmall"):
-            st.html("<b class='ew-brand'>earwire</b>", width="content")
-            for name, file in PAGES.items():
-                if access.may_open(name):
-                    st.page_link(file, label=name, query_params=run)
-            st.components.v2.component("saving", js=asset("saving.js"))(width="content")
+        _navigation()
         if not access.may_open(title):
             raise EarwireError(f"{title} is switched off in this demo. Choose a page above.")
+    except EarwireError as error:
+        text.notice("error", str(error))
+        st.stop()
+    with guarded():
+        if access.may_change():
+            queue.revive()
         yield
+
+
+def _navigation() -> None:
+    run = {"run": st.query_params["run"]} if "run" in st.query_params else {}
+    with st.container(horizontal=True, vertical_alignment="center", key="nav", gap="xxsmall"):
+        st.html("<b class='ew-brand'>earwire</b>", width="content")
+        for name, file in PAGES.items():
+            if access.may_open(name):
+                st.page_link(file, label=name, query_params=run)
+        st.components.v2.component("saving", js=asset("saving.js"))(width="content")
 
 
 def link(name: str, label: str, **query: str | list[str]) -> None:

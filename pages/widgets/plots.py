@@ -73,7 +73,7 @@ def heat(
     """From clear at zero to full colour, which reads the same on both themes."""
     scale = [[0, faded(BLUE, 0.04)], [1, BLUE]]
     if signed:
-        scale = [[0, RED], [0.5, faded(GREY, 0.1)], [1, BLUE]]
+        scale = [[0, RED], [0.5, faded(GREY, 0.22)], [1, BLUE]]
     settings: dict[str, Any] = {"zmid": 0} if signed else {"zmin": 0}
     settings |= {"colorscale": scale, "xgap": 1, "ygap": 1, "hoverongaps": False}
     settings["hovertemplate"] = f"%{{x}}, %{{y}}: %{{z:{form}}}<extra></extra>"

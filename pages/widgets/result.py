@@ -28,9 +28,9 @@ def score_format(summary: Summary) -> str:
 
 def describe(summary: Summary) -> str:
     data, settings, blocks = summary["data"], summary["settings"], summary["blocks"]
-    labels = summary["labels"]
+    labels, source = summary["labels"], data["name" if data["kind"] in _LAYOUTS else "kind"]
     return (
-        f"{data['name'] if data['kind'] in _LAYOUTS else data['kind']}{' (synthetic)' * data['synthetic']}: "
+        f"{source}{' (synthetic)' * data['synthetic']}: "
         f"{', '.join(labels[:12])}{', …' * (len(labels) > 12)} · {summary['model']}, "
         f"{blocks['used']} of {blocks['total']} blocks · {settings['setup']}, "
         f"{settings['preset']}, seed {settings['seed']}"

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from earwire.runs.listening import Heard
 
 _COLUMNS, _LABELS = 500, 6
+# Not a named scale: Streamlit swaps the near-blacks in those for the colours of its theme.
+_LOUDNESS = ["#0B0A1F", "#3B1A6E", "#8C2981", "#DE4968", "#FE9F6D", "#FCFDBF"]
 
 
 def picture(letter: str, clip: "Heard", window: tuple[float, float] | None) -> None:
@@ -32,7 +34,7 @@ def picture(letter: str, clip: "Heard", window: tuple[float, float] | None) -> N
         z=decibels,
         x=times,
         y=kilohertz,
-        colorscale="Magma",
+        colorscale=_LOUDNESS,
         showscale=False,
         zsmooth="fast",
         hovertemplate="%{x:.2f} s, %{y:.1f} kHz: %{z} dB<extra></extra>",

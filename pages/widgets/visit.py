@@ -51,7 +51,11 @@ def refining(jobs: Sequence[Gradual], what: str, draw: Callable[[], None]) -> No
         if polling and not due():
             st.rerun()
         done, total = sum(job.done for job in jobs), sum(job.total for job in jobs)
-        st.progress(done / total if total else 1.0, f"{done:,} of {total:,} {what}")
+        bar = f"<progress value='{done}' max='{total}'></progress>" * (done < total)
+        st.html(
+            f"<p class='ew-muted' data-done='{done == total}'>{done:,} of {total:,} {what} "
+            f"{bar}</p>"
+        )
         draw()
 
     refine()

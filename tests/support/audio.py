@@ -1,11 +1,14 @@
 """Synthetic clips that a tiny random model can tell apart."""
 
 import csv
+import io
 import wave
+import zipfile
 
 import numpy as np
 
 PITCHES = {"low": 300, "mid": 1100, "high": 3100}
+AWKWARD = {"<b>": 300, "=1+1": 800, "*a*": 1800, "ʃ": 3400}
 
 
 def write_wav(path, samples, rate=16000):
@@ -36,3 +39,12 @@ def write_tones(folder, pitches=PITCHES, speakers=25, seed=0):
     rng = np.random.default_rng(seed)
     takes = [(label, f"s{n}") for label in pitches for n in range(speakers) for _ in range(2)]
     return write_table(folder, [(tone(pitches[label], rng), label, who) for label, who in takes])
+
+
+def zip_of(files):
+    """`files` maps names, or `ZipInfo`s, to bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()

@@ -1,7 +1,7 @@
 """The method as it is defined, one clip and one edge at a time. Slow; the fast paths' reference."""
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -15,8 +15,10 @@ def oracle_forward(
     gates: Float[Tensor, "reader source"],
     clip: Float[Tensor, "frame width"],
     fill: Float[Tensor, "source #frame width"] | None = None,
+    filled: Bool[Tensor, "reader source"] | None = None,
 ) -> Float[Tensor, " width"]:
-    """What the head reads for one clip. A cut edge carries its source's `fill`, or nothing."""
+    """What the head reads for one clip. A cut edge carries nothing or, if it is one of the `filled`
+    (default: all), its source's `fill`."""
     shape = blocks.shape
     graph = Graph(shape.blocks, shape.heads)
     weights = blocks.weights * weight_mask
@@ -25,7 +27,9 @@ def oracle_forward(
 
     def carried(reader: str, source: int) -> Tensor:
         gate = gates[rows[reader], source]
-        return gate * outputs[source] + (0 if fill is None else (1 - gate) * fill[source])
+        if fill is None or (filled is not None and not filled[rows[reader], source]):
+            return gate * outputs[source]
+        return gate * outputs[source] + (1 - gate) * fill[source]
 
     def stream(reader: str, stop: int) -> Tensor:
         x = carried(reader, 0)

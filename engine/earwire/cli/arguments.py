@@ -96,6 +96,7 @@ def _parser() -> ArgumentParser:
     add("--data", help="the run's data, if it has moved")
     add = command("study", "run or resume many discoveries", True, file="a TOML file").add_argument
     add("--out", metavar="FOLDER", help="where runs and tables go (default: in earwire's home)")
+    add("--ray", metavar="ADDRESS", help="spread the runs over this Ray cluster")
 
     command("runs", "list the runs")
     corpora = ("speech-commands-v1", "speech-commands-v2")

@@ -44,7 +44,8 @@ class Folder:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    """Excel keeps a `~$` file beside a workbook that is open."""
+    return name.startswith((".", "~$")) or name == "__MACOSX"
 
 
 def tidy(text: str) -> str:

@@ -16,7 +16,7 @@ from earwire.errors import EarwireError, NoSuchChoice
 _DEFAULTS = DataOptions()
 _EXPECTED = "Give a folder with a subfolder for each label, a CSV table (path,label), or a corpus."
 _HINTS = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "Save the sheet as CSV UTF-8."),
+    **dict.fromkeys((".xls", ".ods"), "Save the sheet as .xlsx or as CSV UTF-8."),
     **dict.fromkeys((".zip", ".gz", ".tar"), "Unpack it and give the folder."),
 }
 

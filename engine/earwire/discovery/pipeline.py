@@ -27,7 +27,7 @@ from earwire.discovery.settings import Settings
 from earwire.discovery.weights import WeightPhase
 from earwire.home import folder
 from earwire.models.encoder import Encoder
-from earwire.progress import Report, silent
+from earwire.progress import Report, silent, waiting_for
 from earwire.storage import pack_bits, read_tensors, unpack_bits, write_tensors
 
 
@@ -151,13 +151,13 @@ class Discovery:
         inputs = (self.dataset.numeric, plan.head, plan.shuffled, settings.weighted, settings.seed)
         key = _key(self.model_key, clips, found.recipe.weights, inputs)
         path = folder("cache", "weight-masks") / f"{key}.safetensors"
-        found.reused_weights = (
-            path.exists() and not (self.checkpoints / "weights.safetensors").exists()
-        )
-        if not path.exists():
-            learned = self._search(found, WeightPhase(problem, found.recipe.weights, blocks))
-            packed = pack_bits(learned.tensors["mask"].numpy())
-            write_tensors(path, {"mask": packed}, vars(learned.history))
+        with waiting_for(path.with_suffix(".lock"), "the same weight phase", self.report):
+            own = self.checkpoints / "weights.safetensors"
+            found.reused_weights = path.exists() and not own.exists()
+            if not path.exists():
+                learned = self._search(found, WeightPhase(problem, found.recipe.weights, blocks))
+                packed = pack_bits(learned.tensors["mask"].numpy())
+                write_tensors(path, {"mask": packed}, vars(learned.history))
         arrays, history = read_tensors(path)
         found.histories["weights"] = History(**history)
         mask = torch.from_numpy(unpack_bits(arrays["mask"], blocks.shape.size))

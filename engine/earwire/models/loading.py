@@ -43,7 +43,8 @@ def _loading(model: str) -> Iterator[None]:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:240]
         raise EarwireError(
             f"Cannot load the model '{model}'. Give a Hugging Face id that can be reached, or a "
-            f"folder with config.json and the weights. ({cause})"
+            "folder with config.json and the weights. To work offline, first run "
+            f"`hf download {model}` with a network. ({cause})"
         ) from error
 
 

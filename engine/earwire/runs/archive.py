@@ -74,7 +74,7 @@ def import_run(content: bytes, file_name: str) -> str:
             draft.require_whole()
             View.of(draft).replay()
             notes.read_notes(draft)
-        except (EarwireError, KeyError, TypeError, ValueError) as error:
+        except (EarwireError, AttributeError, KeyError, TypeError, ValueError) as error:
             cause = str(error).replace(str(draft.path), "in it").replace(draft.name, "in it")
             raise EarwireError(f"{file_name} cannot be imported. {cause}") from error
         stem = slug(Path(prefix).name or Path(file_name).stem)

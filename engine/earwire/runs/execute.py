@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
@@ -23,7 +24,8 @@ from earwire.progress import Progress, Report, silent
 from earwire.runs.folder import Run
 from earwire.runs.judging import judge
 from earwire.runs.stored_atlas import save_atlas
-from earwire.runs.tracking import Tracker, thin_curve, tracking
+from earwire.runs.tracking import Cancelled, Tracker, thin_curve, tracking
+from earwire.runs.turns import turn_on
 from earwire.storage import write_json
 
 
@@ -51,36 +53,62 @@ def dataset_of(run: Run, report: Report = silent, source: str | None = None) -> 
 
 
 def execute(
-    run: Run, dataset: Dataset | None = None, device: str | None = None, report: Report = silent
+    run: Run,
+    dataset: Dataset | None = None,
+    device: str | None = None,
+    report: Report = silent,
+    scheduled: bool = False,
 ) -> None:
-    """Finish a run, from its checkpoints if it has any."""
+    """Finish a run, from its checkpoints if it has any. It waits for its turn on the device,
+    unless a cluster has `scheduled` it there."""
     with tracking(run, report) as tracker:
         if run.is_finished:
             raise EarwireError(f"{run.path} holds a finished run, which is never overwritten.")
-        settings, checkpoints = run.settings, run.path / "checkpoints"
-        dataset = dataset or dataset_of(run, tracker)
-        tracker(Progress("Loading the model", 0, 1))
-        encoder = _encoder(run, settings, device or run.manifest["device"])
-        tracker(Progress("Loading the model", 1, 1))
-        found = Discovery(dataset, encoder, settings, checkpoints, tracker).run()
-        stored, result = judge(found, dataset, settings, not run.manifest["is_control"], tracker)
-        if not run.manifest["is_control"]:
-            save_atlas(run, survey(found.problem, found.network, stored.temperature, tracker))
-        result |= _provenance(found, encoder, tracker)
-        result["notes"] = _notes(found, dataset, encoder, settings)
-        stored.save(run)
-        curves = {name: thin_curve(history.curve) for name, history in found.histories.items()}
-        write_json(run.path / "curves.json", curves)
-        write_json(run.path / "result.json", result)
-        shutil.rmtree(checkpoints, ignore_errors=True)
+        where = choose_device(device or run.manifest["device"])
+        with nullcontext() if scheduled else turn_on(where, tracker):
+            _finish(run, dataset or dataset_of(run, tracker), where, tracker)
 
 
-def _encoder(run: Run, settings: Settings, device: str | None) -> Encoder:
+def attempt(
+    run: Run, dataset: Dataset | None, device: str | None, report: Report, scheduled: bool = False
+) -> str | None:
+    """Execute one run of many. Returns what went wrong, if the others may still go on."""
+    try:
+        if not run.is_finished:
+            execute(run, dataset, device, report, scheduled)
+    except Cancelled:
+        raise
+    except EarwireError as error:
+        return str(error)
+    return None
+
+
+def _finish(run: Run, dataset: Dataset, device: torch.device, tracker: Tracker) -> None:
+    settings, checkpoints = run.settings, run.path / "checkpoints"
+    for draft in run.path.glob("**/.*tmp*"):  # left by a process that was killed
+        draft.unlink(missing_ok=True)
+    tracker(Progress("Loading the model", 0, 1))
+    encoder = _encoder(run, settings, device)
+    tracker(Progress("Loading the model", 1, 1))
+    found = Discovery(dataset, encoder, settings, checkpoints, tracker).run()
+    stored, result = judge(found, dataset, settings, not run.manifest["is_control"], tracker)
+    if not run.manifest["is_control"]:
+        save_atlas(run, survey(found.problem, found.network, stored.temperature, tracker))
+    result |= _provenance(found, encoder, tracker)
+    result["notes"] = _notes(found, dataset, encoder, settings)
+    stored.save(run)
+    curves = {name: thin_curve(history.curve) for name, history in found.histories.items()}
+    write_json(run.path / "curves.json", curves)
+    write_json(run.path / "result.json", result)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def _encoder(run: Run, settings: Settings, device: torch.device) -> Encoder:
     """The model, at the revision that the run began with."""
     pin = run.path / "model.json"
     encoder = load_encoder(
         settings.model,
-        choose_device(device),
+        device,
         blocks=blocks_for(settings),
         revision=run.read(pin.name)["revision"] if pin.exists() else None,
         randomised=settings.plan.randomised,
@@ -136,6 +164,10 @@ def _notes(found: Found, dataset: Dataset, encoder: Encoder, settings: Settings)
     if found.reused_weights:
         notes.append("The weight masks are those of an earlier run with the same weight phase.")
     for name, history in found.histories.items():
+        if name == "weights" and (history.kept_step or history.step) < history.step:
+            notes.append(
+                f"The weight masks of step {history.kept_step} were kept: later ones got worse."
+            )
         if history.rollbacks:
             notes.append(f"The {name} phase collapsed and was rolled back ({history.rollbacks}x).")
     return notes

@@ -6,5 +6,5 @@ FORMATS = {
     "csv": (".csv", "Every live edge with its importance."),
     "graphml": (".graphml", "The graph with its notes, for Gephi, Cytoscape or networkx."),
     "eap-json": (".json", "The graph as EAP-IG reads it."),
-    "module": (".safetensors", "Only the live weights and the head, for `earwire predict`."),
+    "module": (".safetensors", "Only the live weights and the head, for earwire predict."),
 }

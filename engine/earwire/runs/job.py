@@ -1,5 +1,6 @@
 """One queued job, in a process of its own, so that its memory goes when it ends."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -10,6 +11,10 @@ from earwire.runs.folder import Run
 
 if __name__ == "__main__":
     run = Run(Path(sys.argv[1]))
+    # A worker that was started in the background passes on a deaf ear, and a cancel needs this.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if run.activity["state"] != "queued":
+        sys.exit()  # cancelled, or taken by another process, while the libraries loaded
     try:
         check(run) if run.is_finished else execute(run)
     except EarwireError as error:

@@ -44,8 +44,11 @@ def _work_on(path: str) -> None:
     with (run.path / "log.txt").open("ab") as log:
         command = [sys.executable, "-m", "earwire.runs.job", path]
         code = subprocess.run(command, stdout=log, stderr=log, check=False).returncode
-    if run.exists and run.activity["state"] == "queued":
-        run.tell("failed", error=f"Its process ended with code {code}; see log.txt in its folder.")
+    if code and run.exists and run.activity["state"] == "queued":
+        run.tell(
+            "interrupted" if code < 0 else "failed",
+            error=f"Its process ended with code {code}; see log.txt in its folder.",
+        )
 
 
 def _queue() -> tuple[SqliteHuey, Callable[[str], object]]:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import statistics
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
@@ -15,13 +16,13 @@ from earwire.home import folder
 from earwire.models.devices import choose_device
 from earwire.models.loading import model_family
 from earwire.progress import Progress, Report
-from earwire.runs.execute import execute, vetted
+from earwire.runs.cluster import connect, spread
+from earwire.runs.execute import attempt, vetted
 from earwire.runs.folder import Run
 from earwire.runs.paper import FIGURES, paper_row
 from earwire.runs.registry import name_of, prepare, slug
 from earwire.runs.study_file import Study, StudyTask
 from earwire.runs.study_table import write_tables
-from earwire.runs.tracking import Cancelled
 
 log = logging.getLogger("earwire")
 
@@ -114,26 +115,39 @@ def _cells(study: Study, out: Path, device: str | None, report: Report) -> list[
 
 
 def run_study(
-    study: Study, out: str | Path | None, device: str | None, report: Report
+    study: Study, out: str | Path | None, device: str | None, report: Report, ray: str | None = None
 ) -> list[dict[str, Any]]:
     """The tables are written again after every run, so a stopped study leaves what it has."""
     root = folder("studies", slug(study.name)) if out is None else Path(out).expanduser().resolve()
     root.mkdir(parents=True, exist_ok=True)
-    cells = _cells(study, root, device, report)
+    if ray is not None:
+        connect(ray)
+    # A cluster's devices need not be on the machine that starts the study.
+    cells = _cells(study, root, None if ray else device, report)
     rows = [cell.row() for cell in cells]
     write_tables(root, study.name, rows)
-    due = [(n, *run) for n, cell in enumerate(cells) for run in cell.runs if not run[0].is_finished]
-    for number, (place, run, dataset, options, settings) in enumerate(due, 1):
-        log.info("Run %d of %d: %s", number, len(due), run.name)
-        try:
-            prepare(dataset, options, settings, device, run.path).uncancel()
-            execute(run, dataset, device, report)
-        except Cancelled:
-            raise
-        except EarwireError as error:
-            log.warning("%s failed: %s", run.name, error)
-            cells[place].problems.append(f"{run.name} failed: {error}")
-        rows[place] = cells[place].row()
+    places, datasets = {}, {}
+    for place, cell in enumerate(cells):
+        for run, dataset, options, settings in cell.runs:
+            if not run.is_finished:
+                places[run], datasets[run] = place, (dataset, options, settings)
+
+    def prepared(run: Run) -> Run:
+        prepare(*datasets[run], device, run.path).uncancel()
+        return run
+
+    def here() -> Iterator[tuple[Run, str | None]]:
+        for number, run in enumerate(places, 1):
+            log.info("Run %d of %d: %s", number, len(places), run.name)
+            yield run, attempt(prepared(run), datasets[run][0], device, report)
+
+    for run, problem in (
+        here() if ray is None else spread(list(map(prepared, places)), device, report)
+    ):
+        if problem:
+            log.warning("%s failed: %s", run.name, problem)
+            cells[places[run]].problems.append(f"{run.name} failed: {problem}")
+        rows[places[run]] = cells[places[run]].row()
         write_tables(root, study.name, rows)
     log.info("The table is in %s as table.csv, table.md and table.tex.", root)
     return rows

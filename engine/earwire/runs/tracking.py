@@ -1,6 +1,8 @@
 """While a run is worked on: its lock, what watchers are told, time left, and cancelling."""
 
+import _thread
 import math
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +17,9 @@ CURVE_POINTS = 400
 
 
 class Cancelled(EarwireError):
-    pass
+    @classmethod
+    def of(cls, run: Run) -> "Cancelled":
+        return cls(f"The work on {run.name} was cancelled.")
 
 
 def thin_curve(curve: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -53,7 +57,7 @@ class Tracker:
             self._curves[progress.curve[0]["phase"]] = progress.curve
         if now - self._told >= _TELL_SECONDS:
             if self._run.is_cancelled:
-                raise Cancelled(f"The work on {self._run.name} was cancelled.")
+                raise Cancelled.of(self._run)
             _, since, first = self._first
             rate = (progress.done - first) / (now - since) if progress.done > first else None
             self._run.tell(
@@ -70,15 +74,45 @@ class Tracker:
 
 
 @contextmanager
+def _watching_for_cancel(run: Run) -> Iterator[None]:
+    """Reports can be far apart, so a cancel also interrupts the main thread, as Ctrl-C would."""
+    over = threading.Event()
+
+    def watch() -> None:
+        while not over.wait(_TELL_SECONDS):
+            if run.is_cancelled:
+                return _thread.interrupt_main()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    try:
+        try:
+            if threading.current_thread() is threading.main_thread():
+                watcher.start()
+            yield
+        finally:
+            over.set()
+            if watcher.is_alive():
+                watcher.join()
+    except KeyboardInterrupt:
+        if run.is_cancelled:
+            raise Cancelled.of(run) from None
+        raise
+
+
+@contextmanager
 def tracking(run: Run, report: Report) -> Iterator[Tracker]:
     with run.working():
         run.tell("running", stage="Starting", done=0, total=1)
         ending: dict[str, Any] = {"state": "interrupted"}
         try:
-            yield Tracker(run, report)
+            with _watching_for_cancel(run):
+                yield Tracker(run, report)
             ending = {"state": "idle"}
         except Cancelled:
             ending = {"state": "cancelled"}
+            raise
+        except OSError as error:
+            ending["error"] = str(error)
             raise
         except Exception as error:
             known = isinstance(error, EarwireError)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
+from earwire.data import workbooks
 from earwire.data.dataset import Clip, DataOptions, Listing
 from earwire.data.files import Folder, read_text, tidy
 from earwire.data.names import SPLIT_NAMES, with_named_speakers
@@ -16,7 +17,7 @@ from earwire.data.numbers import parse_numbers
 from earwire.data.wording import refuse, some
 from earwire.errors import EarwireError, NoSuchChoice
 
-SUFFIXES = (".csv", ".tsv", ".txt")
+SUFFIXES = (".csv", ".tsv", ".txt", *workbooks.SUFFIXES)
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
 _ALIASES = {
@@ -49,7 +50,7 @@ def tables_in(folder: Folder) -> dict[Path, _Header]:
     tops = {path.parts[len(root.parts)] for path in folder.files}
     places = {root, root / tops.pop()} if len(tops) == 1 else {root}
     texts = [p for p in folder.files if p.suffix.lower() in SUFFIXES and p.parent in places]
-    return {path: found for path in texts if (found := _header(read_text(path, "replace")))}
+    return {path: found for path in texts if (found := _header(_text(path, "replace")))}
 
 
 def read_table(table: Path, options: DataOptions, root: Path | None = None) -> Listing:
@@ -92,6 +93,15 @@ def read_table(table: Path, options: DataOptions, root: Path | None = None) -> L
     return _with_about(listing, table.parent / "about.json")
 
 
+def _text(table: Path, errors: str = "strict") -> str:
+    if table.suffix.lower() not in workbooks.SUFFIXES:
+        return read_text(table, errors)
+    sheets = {n: text for n, text in workbooks.sheets_as_text(table).items() if _header(text)}
+    if len(sheets) > 1:
+        raise EarwireError(f"{table} lists clips on several sheets: {some(sheets)}. Keep one.")
+    return next(iter(sheets.values()), "")
+
+
 def _column(name: str) -> str:
     return re.sub(r"[\s-]+", "_", tidy(name).lower())
 
@@ -116,7 +126,7 @@ def _with_standard_names(columns: list[str]) -> list[str]:
 
 def _rows(table: Path, target: str) -> dict[str, dict[str, str]]:
     """Each row's cells by column, under the words that locate the row in a message."""
-    text = read_text(table)
+    text = _text(table)
     header = _header(text)
     if header is None:
         raise EarwireError(f"{table} has no header row with the columns path and label.")

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+import earwire
+from support.audio import AWKWARD, tone, write_tones, write_wav
+from support.serving import CHROMIUM, QUIET, Tab, serving
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory, quick):
+    """A home with two seeds of a tiny circuit, whose labels would be markup if they were let."""
+    home = tmp_path_factory.mktemp("lab")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EARWIRE_HOME", str(home))
+        data = write_tones(home / "tones", AWKWARD)
+        for seed, name in enumerate(("tones", "tones-again")):
+            earwire.discover(data, home / "runs" / name, **quick, seed=seed)
+    return home
+
+
+@pytest.fixture(autouse=True)
+def in_the_lab(lab, monkeypatch):
+    monkeypatch.setenv("EARWIRE_HOME", str(lab))
+
+
+@pytest.fixture(scope="session")
+def browser(lab):
+    """Its microphone hears a steady tone of the first label."""
+    if CHROMIUM is None:
+        pytest.skip("needs Chromium on the PATH")
+    sound = write_wav(lab / "microphone.wav", tone(300, np.random.default_rng(0), 5))
+    microphone = [
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-audio-capture={sound}",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET + microphone)
+
+
+@pytest.fixture(scope="session")
+def address(lab, browser):
+    """The server has no model cache and may not download one."""
+    with serving(lab, HF_HUB_OFFLINE="1", HF_HOME=str(lab / "no-models")) as (address, _):
+        yield address
+
+
+@pytest.fixture
+def visit(browser, address):
+    """Call it for a new visitor. Each must end with no console error and no outside request."""
+    tabs = []
+
+    def visit(**options):
+        tabs.append(Tab(browser, address, **options))
+        return tabs[-1]
+
+    yield visit
+    for tab in tabs:
+        tab.close()

@@ -1,0 +1,349 @@
+"""The eight jobs that people come for, in Chromium, against the engine's own figures."""
+
+import csv
+import io
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import earwire
+from earwire.circuit.features import Features
+from earwire.runs.loaded import Loaded
+from earwire.runs.notes import read_notes
+from earwire.runs.registry import find
+from earwire.runs.view import View
+from support.audio import AWKWARD, tone, write_wav, zip_of
+
+
+def headline(summary):
+    titles = {"full": "Full model", "circuit": "Circuit", "complement": "Complement"}
+    titles |= {"front_end": "Front end alone", "majority": "Majority class"}
+    return {title: f"{summary['accuracy'][key]:.1%}" for key, title in titles.items()} | {
+        "Weights kept": f"{summary['weight_density']:.1%}",
+        "Edges kept": f"{summary['edge_density']:.1%}",
+    }
+
+
+def draws(page, edges):
+    expect(page.locator(".ew-graph")).to_have_attribute("data-edges", str(edges))
+
+
+def rows_of(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def effects(answer):
+    return {f"{e['source']}->{e['target']}": e["effect"] for e in answer["edges"]}
+
+
+def tones_at(folder, *pitches):
+    rng = np.random.default_rng(1)
+    return [write_wav(folder / f"step{n}.wav", tone(p, rng, 0.4)) for n, p in enumerate(pitches, 8)]
+
+
+def test_1_open_a_finished_circuit_with_no_model(visit):
+    tab, summary = visit(), earwire.show("voicing")
+    page = tab.open(run="voicing")
+    tab.shows(headline(summary))
+    draws(page, summary["edges"]["live"])
+    expect(page.get_by_text(summary["verdict"]).first).to_be_visible()
+    expect(page.get_by_text(", ".join(sorted(AWKWARD))).first).to_be_visible()
+    page.get_by_role("link", name="Talk into it").click()
+    expect(page.get_by_role("alert")).to_contain_text("Cannot load the model")
+
+
+def test_2_bring_a_contrast_and_get_its_circuit(visit, tiny_model, tmp_path):
+    rng, files = np.random.default_rng(0), {"__MACOSX/._x.wav": b"", "sounds/.DS_Store": b""}
+    for number in range(48):
+        label, pitch = [("lo", 300), ("ʃ", 3000)][number % 2]
+        clip = write_wav(tmp_path / "clip.wav", tone(pitch, rng))
+        files[f"sounds/{label}/s{number // 4}_{number}.WAV"] = clip.read_bytes()
+    (tmp_path / "sounds.zip").write_bytes(zip_of(files))
+    tab = visit()
+    page = tab.open(
+        "Discover", **{"from": "An upload"}, model=tiny_model, steps=40, weights=20, edges=20
+    )
+    tab.upload(tmp_path / "sounds.zip")
+    grid = page.get_by_test_id("data-grid-canvas")
+    grid.dblclick(position={"x": grid.bounding_box()["width"] - 30, "y": 52}, force=True)
+    page.locator("#portal textarea").fill("corrected")
+    page.keyboard.press("Enter")
+    expect(page.get_by_test_id("glide-cell-2-0")).to_have_text("corrected")
+    page.wait_for_timeout(1000)  # the table sends its edits after a pause
+    tab.press("Keep these clips")
+    tab.shows({"Clips": "48", "Speakers": "13"})
+    expect(tab.figure("Estimated time")).to_have_text(re.compile(r"\d+ (s|min)"))
+    tab.press("Discover")
+    expect(page.get_by_text("You may close this tab")).to_be_visible()
+    link = page.url
+    page.goto("about:blank")
+
+    later = visit()
+    later.page.goto(link)
+    later.page.locator(".ew-graph").wait_for(timeout=300_000)
+    summary = earwire.show("sounds-quick")
+    assert summary["labels"] == ["lo", "ʃ"] and summary["accuracy"]["circuit"] > 0.8
+    later.shows(headline(summary))
+    draws(later.page, summary["edges"]["live"])
+    assert later.plot("density")[0]["y"] == [layer["weight_density"] for layer in summary["layers"]]
+    assert later.plot("curve-loss")[0]["x"] == list(range(1, 41))
+
+
+def test_3_ask_where_voicing_is_computed(visit):
+    tab, view = visit(color_scheme="dark"), View.of(find("voicing"))
+    inner = sorted(view.nodes[1:-1], key=lambda row: -row["effect"])
+    page = tab.open("Circuit", run="voicing", tab="Where it is computed")
+    expect(page.get_by_text(f"Cutting {inner[0]['node']} costs most")).to_be_visible()
+    assert [row[:2] for row in tab.table("Nodes by effect")] == [
+        [row["node"], f"{row['effect']:+.2f} ± {row['standard_error']:.2f}"] for row in inner
+    ]
+    expect(
+        page.get_by_text(earwire.show("voicing")["evidence"]["luck"]["sentence"])
+    ).to_be_visible()
+
+    page.get_by_role("tab", name="Graph").click()
+    head = next(row["node"] for row in inner if row["kind"] == "head")
+    tab.click_part(head)
+    outputs = [[e["target"], f"{e['effect']:+.3f}"] for e in view.edges() if e["source"] == head]
+    assert tab.table("Outputs") == outputs
+    patches = np.array(tab.plot("mask")[0]["z"])
+    block, number = map(int, re.findall(r"\d+", head))
+    assert patches.mean() == pytest.approx(
+        view.run.summary()["layers"][block]["heads"][number], abs=0.002
+    )
+    page.get_by_label("Note", exact=True).fill("<b>*onset*")
+    page.keyboard.press("Enter")
+    assert tab.table("Notes") == [[head, "", "", "<b>*onset*"]]
+    assert read_notes(view.run)[head]["note"] == "<b>*onset*"
+    tab.open("Circuit", run="voicing", search="ONSET")
+    expect(page.locator(".ew-graph")).to_have_attribute("data-selected", head)
+
+
+def test_4_record_two_sounds_and_see_which_paths_differ_and_when(visit, tmp_path):
+    tab, (a, b) = visit(), tones_at(tmp_path, 300, 3400)
+    page = tab.open("Listen", run="tones", mode="A against B", **{"from": "Files"}, node="m0")
+    tab.upload(a)
+    tab.upload(b, 1)
+    first, second = (earwire.trace("tones", clip, contrast=("<b>", "ʃ")) for clip in (a, b))
+    tab.shows(
+        {
+            "Circuit, clip A": f"<b> ({first['probabilities']['<b>']:.1%})",
+            "Margin, clip A": f"{first['margin']:+.2f}",
+            "Margin, clip B": f"{second['margin']:+.2f}",
+        }
+    )
+    tab.settled()
+    shown = {
+        f"{r['source']}->{r['target']}": float(r["effect"])
+        for r in rows_of(tab.save("paths", "CSV"))
+    }
+    assert shown == pytest.approx(
+        {e: v - effects(second)[e] for e, v in effects(first).items()}, abs=1e-4
+    )
+    strongest = tab.table("Strongest edges")[0]
+    assert strongest[3:] == [f"{shown[strongest[0]]:+.3f}", ""]
+    over_time = [
+        float(r["effect"]) for r in rows_of(tab.save("timing", "CSV")) if r["edge"] == strongest[0]
+    ]
+    assert sum(over_time) == pytest.approx(shown[strongest[0]], abs=1e-4)
+    ticks = page.locator(".st-key-figure-answers-A .xtick").all_text_contents()
+    assert sorted(ticks) == sorted(AWKWARD)
+
+    tab.click_part(
+        next(row["node"] for row in View.of(find("tones")).nodes if row["kind"] == "head")
+    )
+    assert sum(
+        float(v) for k, v in rows_of(tab.save("attention-B", "CSV"))[0].items() if k != "from"
+    ) == pytest.approx(1)
+    page.get_by_role("slider").first.press("ArrowRight")
+    expect(tab.figure("A with that stretch silenced")).to_be_visible()
+
+    tab.open("Listen", run="tones", **{"from": "The microphone"})
+    tab.press("Record")
+    expect(page.get_by_test_id("stAudioInputWaveformTimeCode")).to_have_text(
+        re.compile("00:0[1-9]")
+    )
+    tab.press("Stop recording")
+    expect(tab.figure("Circuit, clip A")).to_contain_text("%")
+    tab.settled()
+    assert len(tab.table("Strongest edges")) == 12
+
+
+def test_5_pass_a_graded_series_and_see_where_it_switches(visit, tmp_path):
+    tab, clips = visit(), tones_at(tmp_path, 300, 420, 600, 800)
+    tab.open("Listen", run="tones", mode="A series", **{"from": "Files"})
+    tab.upload(clips[::-1])
+    traces = [earwire.trace("tones", clip, contrast=("<b>", "=1+1")) for clip in clips]
+    margins = [trace["margin"] for trace in traces]
+    assert margins[0] > 0 > margins[-1]
+    tab.shows(
+        {
+            "The decision switches at": (
+                f"{np.interp(0, *zip(*sorted(crossing(margins)), strict=True)):.1f}"
+            )
+        }
+    )
+    tab.settled()
+    assert tab.plot("series")[0]["y"] == pytest.approx(margins, abs=1e-4)
+    assert [row[1:3] for row in tab.table("Series")] == [
+        [c.name, t["label"]] for c, t in zip(clips, traces, strict=True)
+    ]
+    for row in rows_of(tab.save("series-edges", "CSV")):
+        assert float(row["effect"]) == pytest.approx(
+            effects(traces[int(row["place"]) - 1])[row["edge"]], abs=1e-4
+        )
+
+
+def crossing(margins):
+    """The last clip above zero and the next, as (margin, place)."""
+    after = next(n for n, margin in enumerate(margins) if margin <= 0)
+    return [(margins[after - 1], after), (margins[after], after + 1)]
+
+
+def test_6_cut_a_node_and_an_edge_and_hear_what_flips(visit):
+    loaded = Loaded.of(find("tones"))
+    clips = [clip for clip in loaded.run.clips if clip.split == "test"]
+    features, graph, every = (
+        Features.cached(loaded.encoder, clips),
+        loaded.network.graph,
+        range(len(clips)),
+    )
+
+    def figures_without(sources):
+        gates = loaded.network.edges.clone()
+        gates[:, [graph.sources.index(source) for source in sources]] = False
+        outputs = loaded.stored.head(features.map(loaded.network.with_edges(gates), every))
+        flips = int((outputs.argmax(1) != loaded.stored.predictions()).sum())
+        return {
+            "After the cut": f"{loaded.task(clips).score(outputs, every):.1%}",
+            "Clips that flipped": str(flips),
+        }
+
+    tab, other = visit(), visit()
+    page = tab.open("Ablate", run="tones")
+    tab.click_part("input")
+    expect(page).to_have_url(re.compile("cut=input"))
+    tab.settled()
+    tab.shows(figures_without(["input"]))
+    assert np.array(tab.plot("confusion")[0]["z"]).sum() == len(clips)
+    expect(page.get_by_text("after it.")).to_be_visible()
+    page.wait_for_function("document.querySelector('audio').duration >= 0.2")
+
+    other.open("Ablate", run="tones")
+    other.shows({"Edges cut": "0", "Clips that flipped": "0"})
+
+    tab.click_part("input")
+    tab.shows({"Edges cut": "0"})
+    tab.click_part("block0")
+    expect(page).to_have_url(re.compile("cut=block0"))
+    tab.settled()
+    tab.shows(figures_without(graph.sources[1 : graph.mlp(0) + 1]))
+
+    edge = next(
+        f"{e['source']}->{e['target']}"
+        for e in loaded.view.edges()
+        if e["source"] == "input" and "." not in e["target"]
+    )
+    stage = page.locator(".ew-graph .stage")
+    x, y = page.locator(".ew-graph").evaluate("(graph, edge) => graph.midpoint(edge)", edge)
+    stage.click(position={"x": x, "y": y})
+    tab.shows({"Edges cut": str(loaded.view.wiring.edges_of(["block0", edge]).sum())})
+    expect(page).to_have_url(re.compile(f"cut={edge.replace('>', '%3E')}"))
+
+
+def test_7_compare_seeds_against_chance(visit):
+    tab = visit()
+    ours, theirs = (set(View.of(find(name)).wiring.names) for name in ("tones", "tones-again"))
+    page = tab.open("Compare", run="tones", **{"with": "tones-again"})
+    tab.shows(
+        {
+            "Shared": str(len(ours & theirs)),
+            "Only tones": str(len(ours - theirs)),
+            "Only tones-again": str(len(theirs - ours)),
+        }
+    )
+    draws(page, len(ours | theirs))
+    ((_, _, jaccard, chance, _),) = tab.table("Overlap of live edges")
+    assert jaccard == f"{len(ours & theirs) / len(ours | theirs):.3f}" and 0 < float(chance) < 1
+
+    tab.open("Trends", run="tones")
+    layers = [
+        [layer["weight_density"] for layer in earwire.show(n)["layers"]]
+        for n in ("tones", "tones-again")
+    ]
+    band, line = tab.plot("weight-density")
+    assert line["y"] == pytest.approx(np.mean(layers, 0)) and band["y"][:3] == list(
+        np.max(layers, 0)
+    )
+    page.get_by_role("tab", name="Replay").click()
+    draws(page, earwire.show("tones")["edges"]["total"])
+    tab.press("Play")
+    expect(page.locator(".ew-graph output")).to_contain_text("The circuit")
+    draws(page, len(ours))
+
+
+def test_8_take_figures_away_and_let_a_colleague_open_the_view(visit, tmp_path):
+    tab, view = visit(), View.of(find("tones"))
+    page = tab.open("Circuit", run="tones", top=10)
+    draws(page, 10)
+    assert (
+        len(ElementTree.fromstring(tab.save("graph", "SVG")).findall(".//*[@class='edge']")) == 10
+    )
+    assert tab.save("graph", "PNG").startswith(b"\x89PNG")
+    assert [float(row["effect"]) for row in rows_of(tab.save("graph", "CSV"))] == [
+        e["effect"] for e in view.edges()
+    ]
+    tab.click_part("logits")
+    page.get_by_label("Group", exact=True).fill("=readout")
+    page.keyboard.press("Enter")
+    tab.table("Notes")
+    tab.press("Zoom in")
+    expect(page).to_have_url(re.compile("zoom=1.5"))
+    colleague = visit()
+    colleague.page.goto(page.url)
+    assert colleague.table("Inputs") == tab.table("Inputs")
+    assert colleague.save("graph", "SVG") == tab.save("graph", "SVG")
+
+    page.get_by_role("tab", name="Figures").click()
+    tab.plot("accuracies")
+    assert b"Front end alone" in tab.save("accuracies", "SVG") and tab.save(
+        "accuracies", "PNG"
+    ).startswith(b"\x89PNG")
+
+    page.get_by_role("link", name="Export").click()
+    files = {
+        name: tab.download(page.get_by_role("button", name=re.compile(f" {name}$")))
+        for name in ("zip", "html", "manifest.json")
+    }
+    assert json.loads(files["manifest.json"])["accuracy"] == earwire.show("tones")["accuracy"]
+    for name in ("zip", "html"):
+        Path(tmp_path, f"run.{name}").write_bytes(files[name])
+    tab.upload(tmp_path / "run.zip")
+    tab.press("Import")
+    expect(page).to_have_url(re.compile("run=tones-2"))
+    assert tab.table("Notes") == [["logits", "", "=readout", ""]]
+
+    page.goto((tmp_path / "run.html").as_uri())
+    assert page.evaluate("network.body.data.edges.length") == len(view.wiring)
+    expect(page.get_by_text(", ".join(sorted(AWKWARD)))).to_be_visible()
+
+
+def test_bad_recordings_get_a_message_and_a_next_step(visit, tmp_path):
+    (tmp_path / "broken.wav").write_bytes(b"<html>")
+    cases = {
+        tmp_path / "broken.wav": "broken.wav: not audio",
+        write_wav(tmp_path / "long.wav", np.ones(61 * 8000) / 2, 8000): "longer than the limit",
+        write_wav(tmp_path / "silent.wav", np.zeros(4000)): "silent.wav is silent",
+    }
+    tab = visit()
+    page = tab.open("Listen", run="tones", **{"from": "Files"})
+    for path, message in cases.items():
+        tab.upload(path)
+        expect(page.locator(".ew-notice", has_text=message)).to_contain_text(
+            re.compile("ecord again")
+        )

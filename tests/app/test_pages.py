@@ -1,0 +1,168 @@
+"""Every page and tab on every kind of run, and on what can be wrong, without a browser."""
+
+import html
+import re
+import shutil
+
+import numpy as np
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import earwire
+from earwire.data import DataOptions, load_dataset
+from earwire.discovery.settings import Settings
+from earwire.home import app_root
+from earwire.runs import registry
+from pages.widgets.frame import PAGES
+from support.audio import tone, write_table
+
+VIEWS = [
+    ("Home", {}),
+    *(
+        ("Circuit", {"tab": tab, "node": "m1"})
+        for tab in ("Graph", "Where it is computed", "Adjacency", "Figures")
+    ),
+    ("Listen", {"carries": "mean", "time": "[0.05, 0.1]"}),
+    *(("Ablate", {"tab": tab}) for tab in ("Evidence card", "Setups", "Against size")),
+    ("Ablate", {"cut": "block1", "carries": "resample"}),
+    *(("Trends", {"tab": tab}) for tab in ("By layer", "By matrix", "By head", "Replay")),
+    ("Compare", {"with": "tones-again", "weights": "compare too"}),
+    ("Compare", {"tab": "Studies"}),
+    ("Export", {}),
+]
+
+
+def opened(page, **query):
+    app = AppTest.from_file(app_root() / "app.py", default_timeout=120)
+    app.query_params.update(query)
+    app.switch_page(PAGES[page]).run()
+    assert not app.exception, app.exception[0].stack_trace
+    return app
+
+
+def notices(app, kind):
+    bodies = (element.proto.body for element in app.get("html"))
+    return [
+        html.unescape(re.sub("<i .*</i>|<.*?>", "", b))
+        for b in bodies
+        if f"ew-notice ew-{kind}" in b
+    ]
+
+
+@pytest.fixture(scope="module")
+def kinds(lab, quick):
+    rng = np.random.default_rng(0)
+    pitches = [(tone(p, rng), p, f"s{n // 4}") for n, p in enumerate(rng.uniform(200, 900, 80))]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EARWIRE_HOME", str(lab))
+        earwire.discover(lab / "tones", lab / "runs" / "frozen", **quick, setup="frozen")
+        earwire.discover(
+            write_table(lab / "pitches", pitches), lab / "runs" / "pitch", **quick, numeric=True
+        )
+
+
+@pytest.mark.parametrize("run", ["tones", "frozen", "pitch"])
+def test_every_view_opens(kinds, run):
+    for page, query in VIEWS:
+        app = opened(page, run=run, **query)
+        assert not [n for n in notices(app, "error") if not n.startswith("Does not work")], (
+            page,
+            query,
+        )
+        assert len(app.get("html")) > 2
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "Discover"])
+def test_a_stale_link_and_an_empty_list_say_what_to_do(page, new_home, monkeypatch):
+    assert (
+        "was deleted, or the link is from another machine"
+        in notices(opened(page, run="gone"), "error")[0]
+    )
+    new_home()
+    monkeypatch.setattr(registry, "gallery", dict)
+    app = opened(page)
+    assert notices(app, "info") == ["There is no finished run yet."]
+    assert "Find a circuit" in [link.proto.label for link in app.get("page_link")]
+
+
+def test_stale_parts_of_a_link_are_named_or_passed_over():
+    app = opened("Ablate", run="tones", cut=["m9", "block0"], **{"graph-zoom": "x"})
+    assert "“m9”" in notices(app, "warning")[0] and app.multiselect[0].value == ["block0"]
+    app = opened("Circuit", run="tones", top="1e99", blocks="[7, -1]", node="<b>")
+    assert app.slider[1].value == (0, 2)
+
+
+def test_failed_and_damaged_runs_say_so(lab, new_home, quick):
+    home = new_home()
+    run = registry.prepare(load_dataset(lab / "tones"), DataOptions(), Settings(**quick), name="x")
+    run.tell("failed", error="The disk is *full*.")
+    assert "The disk is *full*." in notices(opened("Circuit", run="x"), "error")[0]
+    app = opened("Discover", watch="x")
+    assert "This run failed" in notices(app, "error")[0] and app.button[0].label == "Resume"
+    assert "may have been deleted" in notices(opened("Discover", watch="y"), "error")[0]
+    for file in ("circuit.safetensors", "result.json"):
+        copy = shutil.copytree(lab / "runs" / "tones", home / "runs" / file[:4])
+        (copy / file).write_bytes(b"{}")
+        assert file in notices(opened("Circuit", run=file[:4]), "error")[0]
+    assert len(notices(opened("Home", run="voicing"), "error")) == 1
+
+
+def test_textgrids_are_previewed_by_tier_and_class(tmp_path, tiny_model):
+    from praatio import textgrid
+
+    from support.audio import write_wav
+
+    rng = np.random.default_rng(0)
+    for name in "abcd":
+        write_wav(tmp_path / f"{name}.wav", 0.1 * rng.normal(size=32000))
+        grid, spans = textgrid.Textgrid(), [(n / 4, n / 4 + 0.2, "bdpt"[n % 4]) for n in range(8)]
+        grid.addTier(textgrid.IntervalTier("phones", spans, 0, 2))
+        grid.addTier(textgrid.IntervalTier("words", [(0, 1, "word")], 0, 2))
+        grid.save(str(tmp_path / f"{name}.TextGrid"), "long_textgrid", True)
+    app = opened(
+        "Discover",
+        **{"from": "A folder"},
+        folder=str(tmp_path),
+        groups="voiced = b, d; voiceless = p",
+        model=tiny_model,
+    )
+    assert app.selectbox(key="url-tier").options == ["phones", "words"] and not notices(
+        app, "error"
+    )
+    assert any("<dt>Clips</dt><dd>24</dd>" in element.proto.body for element in app.get("html"))
+
+
+def test_a_demo_shows_only_the_gallery_and_changes_nothing(monkeypatch):
+    monkeypatch.setenv("EARWIRE_SHARE", "demo")
+    assert "switched off" in notices(opened("Discover"), "error")[0]
+    assert "no run named" in notices(opened("Circuit", run="tones"), "error")[0]
+    app = opened("Circuit", run="voicing", node="m1")
+    assert app.selectbox[0].options == list(registry.gallery()) and app.checkbox[0].disabled
+    assert not opened("Export").get("file_uploader")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_sign_in_is_enforced_on_every_page(page, monkeypatch):
+    monkeypatch.setenv("EARWIRE_SHARE", "sign-in")
+    monkeypatch.setenv("EARWIRE_ALLOW", "@lab.example")
+    app = opened(page, run="tones")
+    assert [button.label for button in app.button] == ["Sign in"] and not app.selectbox
+    stranger = {"is_logged_in": True, "email": "x@other.example"}
+    monkeypatch.setattr("streamlit.user_info._get_user_info", lambda: stranger)
+    app = opened(page, run="tones")
+    assert "not on the allow-list" in notices(app, "error")[0] and not app.selectbox
+
+
+def test_a_signed_in_visitor_reads_only_the_data_roots(lab, monkeypatch, tiny_model):
+    for name, value in {
+        "SHARE": "sign-in",
+        "ALLOW": "A@Lab.example",
+        "DATA_ROOTS": str(lab / "tones"),
+    }.items():
+        monkeypatch.setenv(f"EARWIRE_{name}", value)
+    member = {"is_logged_in": True, "email": "a@lab.example"}
+    monkeypatch.setattr("streamlit.user_info._get_user_info", lambda: member)
+    for folder, previewed in ((lab / "tones" / ".." / "runs", False), (lab / "tones", True)):
+        app = opened("Discover", **{"from": "A folder"}, folder=str(folder), model=tiny_model)
+        assert "only inside its data folders" in notices(app, "error")[0]
+        assert bool(app.get("plotly_chart")) == previewed

@@ -1,0 +1,127 @@
+"""A real earwire server on loopback, and a browser tab that reads what it shows."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
+PATIENCE = 90_000
+
+
+@contextmanager
+def serving(home, *flags, **variables):
+    """Yields the address and the process of `earwire app`."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    own = {
+        "EARWIRE_HOME": str(home),
+        "STREAMLIT_SERVER_HEADLESS": "true",
+        "STREAMLIT_SERVER_ADDRESS": "127.0.0.1",
+    }
+    log = home / f"app-{port}.log"
+    with log.open("wb") as file:
+        command = [sys.executable, "-m", "earwire", "app", "--port", str(port), *flags]
+        server = subprocess.Popen(
+            command,
+            env=os.environ | own | variables,
+            cwd=home,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+    try:
+        for _ in range(600):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}", server
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+    assert "Traceback" not in log.read_text(), log.read_text()
+
+
+class Tab:
+    """One visitor. `faults` collects console errors and requests to any other host."""
+
+    def __init__(self, browser, address, **options):
+        self.address, self.faults = address, []
+        self.context = browser.new_context(viewport={"width": 1366, "height": 1500}, **options)
+        self.page = page = self.context.new_page()
+        page.set_default_timeout(PATIENCE)
+        expect.set_options(timeout=PATIENCE)
+        page.on(
+            "console", lambda m: m.type == "error" and self.faults.append(f"{m.text} {m.location}")
+        )
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        own = (address, "data:", "blob:", "file:")
+        page.on("request", lambda r: r.url.startswith(own) or self.faults.append(r.url))
+
+    def open(self, name="", **query):
+        self.page.goto(f"{self.address}/{name}?{urlencode(query, True)}")
+        self.page.locator(".ew-brand").wait_for()
+        return self.page
+
+    def figure(self, name):
+        return self.page.locator(f"[data-figure='{name}'] dd").first
+
+    def shows(self, figures):
+        for name, value in figures.items():
+            expect(self.figure(name)).to_have_text(value)
+
+    def table(self, name):
+        table = self.page.get_by_role("table", name=name, exact=True)
+        table.wait_for()
+        return table.evaluate(
+            "t => [...t.tBodies[0].rows].map(r => [...r.cells].map(c => c.textContent))"
+        )
+
+    def plot(self, name):
+        """The traces that Plotly has drawn."""
+        plot = self.page.locator(f".st-key-figure-{name} .js-plotly-plot")
+        plot.locator(".main-svg").first.wait_for()
+        return plot.evaluate("p => p.data")
+
+    def settled(self):
+        self.page.locator("[data-done=True]").wait_for()
+        self.page.locator("[data-test-script-state=notRunning]").wait_for()
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).first.click()
+
+    def upload(self, files, place=0):
+        self.page.locator("input[type=file]").nth(place).set_input_files(files)
+
+    def click_part(self, name):
+        self.page.locator(f"[data-part='{name}']").click()
+
+    def download(self, button):
+        with self.page.expect_download() as started:
+            button.click()
+        return started.value.path().read_bytes()
+
+    def save(self, figure, kind):
+        within = self.page.locator(f".st-key-figure-{figure}")
+        return self.download(within.get_by_role("button", name=kind, exact=True))
+
+    def close(self):
+        crashed = self.page.get_by_test_id("stException").count()
+        self.context.close()
+        assert not crashed and not self.faults, self.faults
