@@ -1,0 +1,182 @@
+"""The app's response times in Chromium, and the app under many visitors.
+
+python benchmarks/browsing.py speed [RUN]
+python benchmarks/browsing.py crowd [RUN] [--visitors 20]
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+from playwright.sync_api import Browser, sync_playwright
+
+from earwire.data import DataOptions, load_dataset, read_clip
+from earwire.discovery.settings import Settings
+from earwire.home import folder, home
+from earwire.runs import queue, registry
+from earwire.runs.view import View
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.audio import write_wav
+from support.serving import CHROMIUM, QUIET, Tab, serving
+
+REPEATS = 5
+# What is on each page once it is ready to use.
+READY = {
+    "Circuit": ".ew-graph[data-edges]",
+    "Trends": ".st-key-figure-edge-density .main-svg",
+    "Discover": "[data-figure='Estimated time']",
+    "Compare": "[role=tab]",
+    "Listen": ".st-key-figure-paths [data-edges]",
+    "Export": "table[aria-label=Manifest]",
+    "Ablate": "[data-figure='Edges cut']",
+    "Home": ".ew-graph[data-edges]",
+}
+# Timed inside the page, so that Playwright's own polling is not counted.
+TIMED = """async ([target, test]) => {
+  const ready = new Function(`return ${test}`);
+  const began = performance.now(), element = target && document.querySelector(target);
+  if (element?.closest(".ew-graph")) {
+    for (const type of ["pointerdown", "pointerup"])
+      element.dispatchEvent(new PointerEvent(type, { bubbles: true }));
+  } else element?.click();
+  do await new Promise((next) => requestAnimationFrame(() => setTimeout(next))); while (!ready());
+  return (performance.now() - began) / 1000;
+}"""
+
+
+def report(what: str, goal: float | None, measure: Callable[[int], float]) -> None:
+    times = [measure(number) for number in range(REPEATS + 1)][1:]
+    middle, against = statistics.median(times), "" if goal is None else f"{goal:g} s"
+    ratio = "" if goal is None else f"{middle / goal:.2f}"
+    print(
+        f"| {what} | {middle:.2f} s ({min(times):.2f} to {max(times):.2f}) | {against} | {ratio} |",
+        flush=True,
+    )
+
+
+def speed(browser: Browser, address: str, run: str) -> None:
+    tab, view = Tab(browser, address), View.of(registry.find(run))
+    tab.page.set_viewport_size({"width": 1366, "height": 800})
+    page, nodes = tab.open(run=run), [row["node"] for row in view.nodes if row["kind"] == "head"]
+    print("| what | median (range) | goal | ratio |\n|---|---|---|---|")
+
+    def timed(target: str | None, test: str) -> float:
+        return float(page.evaluate(TIMED, [target, test]))
+
+    def go(name: str) -> float:
+        links = page.locator(".st-key-nav a")
+        links.filter(has_text=name).evaluate("link => link.id = 'next'")
+        seconds = timed(
+            "#next",
+            f'document.title.startsWith("{name}") && document.querySelector("{READY[name]}")',
+        )
+        links.evaluate_all("links => links.forEach(link => link.removeAttribute('id'))")
+        page.wait_for_timeout(700)
+        return seconds
+
+    for name in READY:
+        other = "Trends" if name == "Export" else "Export"
+        report(f"open {name}", 1, lambda _, name=name, other=other: (go(other), go(name))[1])
+
+    def click(test: str) -> Callable[[int], float]:
+        def measure(number: int) -> float:
+            page.wait_for_timeout(700)
+            return timed(f"[data-part='{nodes[number]}']", test.replace("NODE", nodes[number]))
+
+        return measure
+
+    go("Circuit")
+    report(
+        "click a node: its edges stand out",
+        0.2,
+        click("document.querySelector('[data-selected=\"NODE\"]')"),
+    )
+    details = "document.querySelector('.st-key-inspector .ew-name')?.textContent == 'NODE'"
+    report("click a node: its details", 0.2, click(details))
+
+    tab.open("Trends", run=run, tab="Replay")
+    edges = page.locator(".ew-graph[data-edges]").get_attribute("data-edges")
+    redraw = (
+        "(document.querySelector('.ew-graph').viewer.draw(), document.querySelector('.ew-graph "
+        "canvas').getContext('2d').getImageData(0, 0, 1, 1))"
+    )
+    report(f"redraw {int(edges or 0):,} edges", None, lambda _: timed(None, redraw))
+
+    clips, scratch = load_dataset("demo").clips, Path(tempfile.mkdtemp())
+
+    def hear(number: int) -> float:
+        go("Export"), go("Listen")
+        tab.page.get_by_text("Files", exact=True).click()
+        page.locator(".st-key-figure-paths").wait_for(state="detached")
+        page.wait_for_timeout(1000)
+        clip = write_wav(scratch / f"{number}.wav", np.pad(read_clip(clips[number]), 3200))
+        tab.upload(clip)
+        return timed(None, "document.querySelector('.st-key-figure-paths [data-edges]')")
+
+    report("a new one-second clip to its first paths", 1, hear)
+
+    def cut(number: int) -> float:
+        count = view.wiring.edges_of(nodes[: number + 1]).sum()
+        shown = "document.querySelector(\"[data-figure='Edges cut'] dd\")?.textContent"
+        page.wait_for_timeout(1300)
+        return timed(f"[data-part='{nodes[number]}']", f"{shown} == '{count}'")
+
+    go("Ablate")
+    report("a cut to its first figure", 2, cut)
+    tab.close()
+
+
+def crowd(browser: Browser, address: str, run: str, visitors: int, server: psutil.Process) -> None:
+    search = registry.prepare(
+        load_dataset("demo"), DataOptions(), Settings(steps=10**5), name="crowd"
+    )
+    queue.submit(search)
+    tabs, nodes = (
+        [Tab(browser, address) for _ in range(visitors)],
+        View.of(registry.find(run)).nodes,
+    )
+    try:
+        for tab in tabs:
+            tab.page.set_viewport_size({"width": 1000, "height": 600})
+            tab.open("Export", run=run)
+        for name in ("Circuit", "Ablate", "Listen", "Circuit"):
+            began = time.monotonic()
+            for tab in tabs:
+                tab.page.locator(".st-key-nav a", has_text=name).dispatch_event("click")
+            for number, tab in enumerate(tabs):
+                tab.page.locator(READY[name]).wait_for(timeout=600_000)
+                if name == "Circuit":
+                    tab.click_part(nodes[number % len(nodes)]["node"])
+            seconds, memory = time.monotonic() - began, server.memory_info().rss / 2**30
+            print(
+                f"{visitors} visitors on {name}: {seconds:.0f} s, server {memory:.2f} GiB",
+                flush=True,
+            )
+        print("The search meanwhile:", {k: search.activity[k] for k in ("state", "stage", "done")})
+        for tab in tabs:
+            tab.close()
+        print("No console error, outside request or exception.")
+    finally:
+        search.cancel()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=("speed", "crowd"))
+    parser.add_argument("run", nargs="?", default="keywords")
+    parser.add_argument("--visitors", type=int, default=20)
+    options = parser.parse_args()
+    folder()
+    with sync_playwright() as playwright, serving(home()) as (served, process):
+        chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        if options.what == "speed":
+            speed(chromium, served, options.run)
+        else:
+            crowd(chromium, served, options.run, options.visitors, psutil.Process(process.pid))

@@ -1,0 +1,40 @@
+"""The shipped runs: whole, free of this machine, and true to their masks."""
+
+import pytest
+import torch
+
+import earwire
+from earwire.circuit.features import Features
+from earwire.runs.loaded import Loaded
+from earwire.runs.registry import gallery
+from earwire.runs.view import View
+
+
+@pytest.mark.parametrize("name", gallery())
+def test_a_gallery_run_opens_and_its_figures_follow_from_its_tensors(name):
+    run = gallery()[name]
+    run.require_whole()
+    view, summary = View.of(run), run.summary()
+    assert (
+        int(view.stored.weight_mask().count_nonzero()) / view.stored.shape.size
+        == summary["weight_density"]
+    )
+    assert len(view.wiring) == summary["edges"]["live"] and view.is_measured
+    right = view.stored.predictions() == view.stored.targets
+    assert right.double().mean().item() == summary["accuracy"]["circuit"]
+    assert summary["data"]["credit"] or summary["data"]["synthetic"]
+    assert not any(clip["path"].startswith("/") for clip in run.read("clips.json"))
+
+
+def test_the_stored_masks_still_give_the_stored_outputs():
+    try:
+        loaded = Loaded.of(gallery()["voicing"], "cpu")
+    except earwire.EarwireError as error:
+        if "Cannot load the model" not in str(error):
+            raise
+        pytest.skip("needs the default model")
+    clips = [clip for clip in loaded.run.clips if clip.split == "test"][::6]
+    pooled = Features.cached(loaded.encoder, clips).map(loaded.network, range(len(clips)))
+    assert torch.allclose(
+        loaded.stored.head(pooled), loaded.stored.outputs["circuit"][::6], atol=5e-3
+    )
