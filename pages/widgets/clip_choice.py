@@ -50,7 +50,14 @@ def dataset(run: Run) -> tuple[Sequence[Clip], str]:
     known = data.known_datasets() if access.may_change() else data.shipped_datasets()
     fitting = data.shipped_for(run.manifest["data"]["labels"])
     here = [_OWN] * own[0].path.is_file()
-    name = url.one("Dataset", "dataset", [*here, *known], None if here else fitting, width=240)
+    name = url.one(
+        "Dataset",
+        "dataset",
+        [*here, *known],
+        None if here else fitting,
+        clears=("a", "b", "clips"),
+        width=240,
+    )
     if name == _OWN:
         clips: Sequence[Clip] = own
         synthetic = run.manifest["data"]["synthetic"]

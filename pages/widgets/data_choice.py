@@ -10,18 +10,22 @@ from earwire.errors import EarwireError
 from earwire.limits import limit
 from pages.widgets import text, url, visit
 
+_READING = ("task", "tier", "groups", "labels")
 _DESCRIBING = (".csv", ".tsv", ".txt", ".xlsx", ".textgrid")
 
 
 def source() -> Path | None:
-    origin = url.switch("Clips from", "from", ["A dataset", "An upload", "A folder"])
+    origin = url.switch(
+        "Clips from", "from", ["A dataset", "An upload", "A folder"], clears=_READING
+    )
     if origin == "A dataset":
         known = data.known_datasets()
-        return known[url.one("Dataset", "dataset", list(known), width=380)]
+        return known[url.one("Dataset", "dataset", list(known), clears=_READING, width=380)]
     if origin == "A folder":
         typed = url.words(
             "Folder or table",
             "folder",
+            clears=_READING,
             placeholder=(
                 "A folder of label folders, a table, TextGrids with recordings, or a corpus"
             ),
@@ -83,12 +87,8 @@ def _choices(source: Path) -> tuple[list[str], list[str]]:
 def options(source: Path) -> DataOptions:
     tasks, tiers = _choices(source)
     task = tier = groups = None
-    if st.session_state.setdefault("read", source) != source:
-        st.session_state["read"] = source
-        for key in ("task", "tier", "groups", "labels"):
-            url.put(key, None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        if len(tasks) > 1 or tasks not in ([], ["label"]):
+        if tasks not in ([], ["label"]):
             task = url.one("What to predict", "task", tasks, width=240)
         if tiers:
             tier = url.one("Tier", "tier", tiers, width=200)

@@ -41,9 +41,9 @@ function drawHeaders(svg, scene, data, layers, ink) {
   for (const { block, x, width } of scene.headers) {
     const part = `block${block}`;
     const button = data.cutting ? { "data-part": part, role: "button", tabindex: 0, "aria-label": part } : {};
-    const group = element(svg, "g", button);
     const band = { x: x - width / 2, width, fill: ink };
     element(svg, "rect", { ...band, height: scene.height, opacity: block % 2 ? 0 : 0.035 });
+    const group = element(svg, "g", button);
     element(group, "rect", { ...band, x: band.x + 3, width: width - 6, y: 4, height: 21, rx: 4, opacity: data.cutting ? 0.1 : 0 });
     const struck = data.cut.includes(part) ? "line-through" : "none";
     element(group, "text", { x, y: 15, fill: ink, "font-size": 13, "text-decoration": struck }, width < 52 ? block : `block ${block}`);

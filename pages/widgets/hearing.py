@@ -22,9 +22,9 @@ def tracers_for(clips: Sequence["Heard"], cut: str) -> tuple[list["Tracer"], tup
     a, b = circuit.rivals(clips[0].answer, clips[-1].answer)
     if circuit.scale is None:
         with st.container(horizontal=True):
-            a = url.one("Evidence for", "for", circuit.labels, a, width=200)
+            a = url.one("Evidence for", "for", circuit.labels, a, clears=["against"], width=200)
             others = [label for label in circuit.labels if label != a]
-            if st.query_params.get("against") == a:
+            if st.query_params.get("against") == a:  # a new clip has changed the default
                 url.put("against", None)
             b = url.one(
                 "against", "against", others, b if b != a else clips[0].answer["label"], width=200

@@ -68,7 +68,7 @@ def figure(
 
 
 def heat(
-    values: Any, x: Sequence[Any], y: Sequence[Any], form: str, signed: bool = False, **options: Any
+    values: Any, x: Any, y: Any, form: str, signed: bool = False, **options: Any
 ) -> go.Heatmap:
     """From clear at zero to full colour, which reads the same on both themes."""
     scale = [[0, faded(BLUE, 0.04)], [1, BLUE]]

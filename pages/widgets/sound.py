@@ -35,6 +35,8 @@ def picture(letter: str, clip: "Heard", window: tuple[float, float] | None) -> N
         x=times,
         y=kilohertz,
         colorscale=_LOUDNESS,
+        zmin=-60,
+        zmax=0,
         showscale=False,
         zsmooth="fast",
         hovertemplate="%{x:.2f} s, %{y:.1f} kHz: %{z} dB<extra></extra>",

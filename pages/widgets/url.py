@@ -24,11 +24,25 @@ def put(key: str, value: Any) -> None:
         st.query_params[key] = value if isinstance(value, str) else json.dumps(value)
 
 
-def _control(widget: Callable[..., Any], label: str, key: str, value: T, **options: Any) -> T:
+def _control(
+    widget: Callable[..., Any],
+    label: str,
+    key: str,
+    value: T,
+    clears: Sequence[str] = (),
+    **options: Any,
+) -> T:
+    """`clears` names the controls whose choices depend on this one."""
     slot = f"url-{key}"
+
+    def changed() -> None:
+        put(key, st.session_state[slot])
+        for other in clears:
+            put(other, None)
+
     if slot not in st.session_state or st.session_state[slot] != value:
         st.session_state[slot] = value
-    widget(label, key=slot, on_change=lambda: put(key, st.session_state[slot]), **options)
+    widget(label, key=slot, on_change=changed, **options)
     return value
 
 

@@ -1,6 +1,7 @@
 """Work that belongs to one visitor: kept between reruns, and done a little at a time."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import count
 from typing import Protocol, TypeVar
 
 import streamlit as st
@@ -40,14 +41,13 @@ def refining(jobs: Sequence[Gradual], what: str, draw: Callable[[], None]) -> No
     for job in due():
         if not job.done:
             job.advance(_FIRST_SECONDS)
-    polling, calls = bool(due()), []
+    polling, calls = bool(due()), count()
 
     @st.fragment(run_every=1.0 if polling else None)
     @guarded()
     def refine() -> None:
-        if calls and due():
+        if next(calls) and due():
             min(due(), key=lambda job: job.done).advance(_LATER_SECONDS)
-        calls.append(None)
         if polling and not due():
             st.rerun()
         done, total = sum(job.done for job in jobs), sum(job.total for job in jobs)

@@ -317,7 +317,7 @@ def test_8_take_figures_away_and_let_a_colleague_open_the_view(visit, tmp_path):
 
     page.get_by_role("link", name="Export").click()
     files = {
-        name: tab.download(page.get_by_role("button", name=re.compile(f" {name}$")))
+        name: tab.download(page.get_by_role("button", name=re.compile(f"{name}$")))
         for name in ("zip", "html", "manifest.json")
     }
     assert json.loads(files["manifest.json"])["accuracy"] == earwire.show("tones")["accuracy"]

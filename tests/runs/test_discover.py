@@ -135,7 +135,10 @@ def test_quick_says_when_it_leaves_blocks_out(tones, tmp_path):
 def test_the_paper_preset_runs(tones, tiny_model):
     summary = earwire.discover(tones, model=tiny_model, preset="paper", steps=25)
     assert list(summary["phases"]) == ["weights", "edges"]
-    assert summary["weight_density"] < 1 and summary["accuracy"]["circuit"] > 0.6
+    curve = Run(Path(summary["path"])).read("curves.json")["weights"]
+    assert [curve[n]["sparsity"] for n in (0, 24)] == pytest.approx([1, 1 + 999 * 24 / 25])
+    assert curve[0]["density"] == 1 and summary["weight_density"] < 0.5
+    assert curve[4]["validation"] > 0.6, "the dense start keeps the model until the penalty bites"
 
 
 def test_with_no_speakers_the_result_says_so(tmp_path, quick):

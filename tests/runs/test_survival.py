@@ -36,7 +36,7 @@ def make_run(finished, tones, quick, new_home):
 
 
 def started(work):
-    process = forking.Process(target=work)
+    process = forking.Process(target=work, daemon=True)
     process.start()
     return process
 
@@ -116,7 +116,7 @@ def test_a_second_run_waits_for_the_device_until_a_cancel_frees_it(make_run):
 
     def hold_the_device(progress):
         if progress.stage == "Running the front end":
-            time.sleep(600)
+            until(lambda: False)  # work that never reports
 
     def work():
         with suppress(earwire.EarwireError):

@@ -21,7 +21,7 @@ QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
 ]
-PATIENCE = 40_000
+PATIENCE = 90_000
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def densities(network: Network) -> dict[str, Any]:
     unwindowed = type(graph)(graph.blocks, graph.heads).edges
     reader_blocks = torch.tensor([reader.block for reader in graph.readers])
     size = shape.size // shape.blocks
-    layers = []
+    layers: list[dict[str, Any]] = []
     for block in range(shape.blocks):
         qkv, out, up, down = (slot for slot in shape.slots.values() if slot.block == block)
         into = torch.cat([qkv.matrix(mask), qkv.bias(mask)[:, None]], 1).view(3, shape.heads, -1)

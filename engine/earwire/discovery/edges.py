@@ -82,9 +82,8 @@ class GatePhase(Phase):
             if part.complement is not None:
                 drawn = self.draw(logits, step, len(part.complement.lengths))
                 loss = self.completeness(self.pooled(drawn, part.complement, True), part, point)
-                total += capped(
-                    *torch.autograd.grad(loss, logits), own, self.schedule.complement_cap
-                )
+                (theirs,) = torch.autograd.grad(loss, logits)
+                total += capped(theirs, own, self.schedule.complement_cap)
         return total
 
     def step(self, step: int, updates: int, caution: float) -> dict[str, Any]:

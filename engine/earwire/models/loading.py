@@ -78,7 +78,7 @@ def _preprocessing(model: str, revision: str | None) -> dict[str, Any]:
     if Path(model).is_dir() and not any((Path(model) / file).exists() for file in files):
         settings = Wav2Vec2FeatureExtractor()
     else:
-        settings = Wav2Vec2FeatureExtractor.from_pretrained(model, revision=revision)
+        settings = Wav2Vec2FeatureExtractor.from_pretrained(model, revision=revision or "main")
     return {"normalise": settings.do_normalize, "rate": settings.sampling_rate}
 
 

@@ -1,6 +1,7 @@
 """A study's runs on a Ray cluster. Only a run's path travels: its folder holds the rest."""
 
 import importlib.util
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,7 +22,9 @@ def connect(address: str) -> None:
     import ray
 
     try:
-        ray.init(address, log_to_driver=False, logging_level="error", ignore_reinit_error=True)
+        ray.init(
+            address, log_to_driver=False, logging_level=logging.ERROR, ignore_reinit_error=True
+        )
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise EarwireError(f"There is no Ray cluster at {address} ({error})") from error
 

@@ -34,7 +34,7 @@ _HEAD_STEP, _EDGE_STEP, _TUNING_STEP, _SPARSE_PASS = 1.3, 3.0, 3.6, 0.45
 _FRONT_END_WEIGHTS = 65e6
 _START_SECONDS, _EVIDENCE_SHARE = 15, 0.25
 # For the libraries, each weight under a search and without one, and the longest clip's frames.
-_BASE_BYTES, _SEARCHED_BYTES, _PLAIN_BYTES, _FRAME_BYTES = 0.95e9, 34, 16, 1.2e6
+_BASE_BYTES, _SEARCHED_BYTES, _PLAIN_BYTES, _FRAME_BYTES = 0.95e9, 34, 28, 1.2e6
 
 
 @dataclass(frozen=True)

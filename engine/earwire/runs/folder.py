@@ -133,6 +133,7 @@ class Run:
         (self.path / "cancel").unlink(missing_ok=True)
 
     def require_finished(self) -> None:
+        _ = self.manifest  # a newer format may mark its end in another way
         if not self.is_finished:
             status, error = self.status, self.activity.get("error")
             advice = "" if status in ACTIVE else " The command that began it resumes it."
@@ -148,7 +149,7 @@ class Run:
         return {
             "model": summary["model"],
             "model_revision": summary["model_revision"],
-            "data": data["name"] + " (synthetic)" * data["synthetic"],
+            "data": f"{data['name']} ({'synthetic' if data['synthetic'] else data['kind']})",
             "data_credit": data["credit"] or "not stated",
             "data_fingerprint": data["fingerprint"],
             "splits": data["splits"],

@@ -86,7 +86,7 @@ class Heard:
         emphasised = torch.tensor(np.append(0, self.samples[1:] - 0.97 * self.samples[:-1]))
         hann = torch.hann_window(window, dtype=emphasised.dtype)
         power = spectrogram(emphasised, 0, hann, size, hop, window, 2.0, False).numpy() + 1e-12
-        return np.maximum(10 * np.log10(power / power.max()), -60)
+        return np.maximum(10 * np.log10(power / max(power.max(), 1e-6)), -60)
 
 
 def trace(heard: Heard, tracer: Tracer) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A finished run joined to its model again, to meet new clips."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,12 +28,14 @@ from earwire.runs.stored import Stored
 from earwire.runs.view import View
 
 _in_use: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
+_loading = threading.Lock()
 
 
 def _shared_encoder(*arguments: Any, **options: Any) -> Encoder:
     """Runs of one model that are open at the same time share its weights."""
     key = repr((arguments, options))
-    _in_use[key] = encoder = _in_use.get(key) or load_encoder(*arguments, **options)
+    with _loading:
+        _in_use[key] = encoder = _in_use.get(key) or load_encoder(*arguments, **options)
     return encoder
 
 

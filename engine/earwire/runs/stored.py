@@ -102,5 +102,13 @@ class Stored:
                 edge_logits=logits,
                 tuned=tensors.get("tuned_weights"),
             )
-        except (OSError, KeyError, TypeError, ValueError, SafetensorError, zlib.error) as error:
+        except (
+            OSError,
+            KeyError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+            SafetensorError,
+            zlib.error,
+        ) as error:
             raise run.damaged(FILE, error) from error
