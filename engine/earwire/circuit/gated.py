@@ -38,14 +38,7 @@ def gated_forward(
     gates = gates.view(-1, *graph.edges.shape) * graph.edges.to(gates.device)
     streams = Streams(blocks, sets)
     if fill is not None:
-        # A fill is one more source in the same sublayer, whose gate is the opposite one.
-        filled = graph.edges if filled is None else filled
-        gates = torch.cat([gates, filled.to(gates) * (1 - gates)], 2)
-        for sublayer, group in groupby(range(count), graph.sublayer):
-            which = list(group)
-            streams.write(
-                sublayer, [count + node for node in which], fill[which[0] : which[-1] + 1]
-            )
+        gates = _add_fills(streams, graph, gates, fill, filled)
 
     def write(which: list[int], values: Float[Tensor, "node frame width"]) -> None:
         streams.write(graph.sublayer(which[0]), which, values)
@@ -70,6 +63,30 @@ def gated_forward(
             write([graph.mlp(block)], mlp(weights, block, x)[None])
     last = 2 * graph.blocks
     return batch.pool(blocks.before(last, read([len(graph.readers) - 1], last).squeeze(0)))
+
+
+def _add_fills(
+    streams: Streams,
+    graph: Graph,
+    gates: Float[Tensor, "set reader source"],
+    fill: Fill,
+    filled: Bool[Tensor, "reader source"] | None,
+) -> Float[Tensor, "set reader column"]:
+    """A fill is one more source in the same sublayer, whose gate is the opposite one.
+
+    Where nearly all edges are cut, it is faster to add a sublayer's fills as one sum and take away
+    those of the open edges.
+    """
+    columns = [gates, -gates if filled is None else filled.to(gates) * (1 - gates)]
+    count = len(graph.sources)
+    for sublayer, group in groupby(range(count), graph.sublayer):
+        which = list(group)
+        own = fill[which[0] : which[-1] + 1]
+        streams.write(sublayer, [count + node for node in which], own)
+        if filled is None:
+            streams.write(sublayer, [2 * count + sublayer + 1], own.sum(0, keepdim=True))
+            columns.append(graph.edges[:, which[:1]].to(gates).expand(len(gates), -1, -1))
+    return torch.cat(columns, 2)
 
 
 def _attention(

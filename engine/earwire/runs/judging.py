@@ -19,8 +19,9 @@ from earwire.storage import pack_bits
 
 # Training and validation scores use at most about this many frames.
 _SCORED_FRAMES = 60_000
-# The card's costlier checks see one frame for this many that the search saw.
-_EVIDENCE_SHARE = 20
+# The card's costlier checks see one frame for this many that the search saw, and beyond
+# `_AMPLE_FRAMES` a tenth as many.
+_EVIDENCE_SHARE, _AMPLE_FRAMES = 20, 5000
 _MOST_EVIDENCE_FRAMES = 60_000
 # Masks with less skill than this on their own training clips have collapsed.
 _LEAST_SKILL = 0.1
@@ -52,7 +53,8 @@ def judge(
     temperature = fit_temperature(task, *seen["validation"]) if network.is_masked else 1.0
 
     searched = found.recipe.frames_seen(settings.plan, statistics.median_low(features.lengths))
-    frames = min(searched // _EVIDENCE_SHARE, _MOST_EVIDENCE_FRAMES)
+    frames = searched // _EVIDENCE_SHARE
+    frames = min(frames, _AMPLE_FRAMES + frames // 10, _MOST_EVIDENCE_FRAMES)
     trial = Trial(
         dataset, features, task, network, head, temperature, outputs, frames, settings.seed, known
     )
