@@ -9,7 +9,8 @@ _CLOSED_IN_DEMO = ("Discover",)
 
 
 def admit() -> None:
-    sharing.require_chosen(st.get_option("server.address"))
+    if isinstance(st.context.ip_address, str):  # there is none for a visitor on this machine
+        sharing.require_chosen(st.get_option("server.address"))
     if sharing.mode() != "sign-in":
         return
     if not st.user.get("is_logged_in"):

@@ -63,8 +63,14 @@ def dataset(run: Run) -> tuple[Sequence[Clip], str]:
         synthetic = run.manifest["data"]["synthetic"]
     else:
         clips, synthetic = _all_of(known[name], known[name].stat().st_mtime_ns)
-    title = "the run's test clips" if name == _OWN else f"the dataset {name}"
+    title = "the run's test split" if name == _OWN else f"the dataset {name}"
     return clips, title + " (synthetic)" * synthetic
+
+
+def _titled(run: Run) -> dict[str, Clip]:
+    clips, name = dataset(run)
+    mark = " (synthetic)" * name.endswith("(synthetic)")
+    return {title + mark: clip for title, clip in by_title(clips).items()}
 
 
 def _of_clip(clip: Clip) -> Sound:
@@ -107,12 +113,12 @@ def few(run: Run, source: str, letters: Sequence[str]) -> list["Heard"]:
     sounds = []
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if source == "A dataset":
-            clips = by_title(dataset(run)[0])
-            first = next(iter(clips.values()))
-            other = next(
-                (title for title, clip in clips.items() if clip.label != first.label), None
-            )
-            for letter, default in zip(letters, (None, other), strict=False):
+            clips = _titled(run)
+            # One clip of each label, so that A and B start out different.
+            examples = list({clip.label: title for title, clip in clips.items()}.values())
+            for letter, default in zip(
+                letters, (examples[-1], examples[len(examples) // 2 - 1]), strict=False
+            ):
                 title = url.one(f"Clip {letter}", letter.lower(), list(clips), default)
                 url.put(letter.lower(), title)
                 sounds.append(_of_clip(clips[title]))
@@ -137,7 +143,7 @@ def few(run: Run, source: str, letters: Sequence[str]) -> list["Heard"]:
 def many(run: Run, source: str) -> list["Heard"]:
     if source == "A dataset":
         with st.container(horizontal=True, vertical_alignment="top"):
-            clips = by_title(dataset(run)[0])
+            clips = _titled(run)
             sounds = [
                 _of_clip(clips[title])
                 for title in url.several("Clips, in order", "clips", list(clips))

@@ -25,7 +25,7 @@ def _confusion(loaded: "Loaded", ablation: "Ablation") -> None:
     heat = plots.heat(counts.tolist(), labels, labels, "d", showscale=False, texttemplate="%{z}")
     rows = "True label" if ablation.task else "Answer before the cut"
     plot = plots.figure([heat], "Answer after the cut", rows, min(420, 190 + 22 * len(labels)))
-    plot.update_xaxes(type="category").update_yaxes(
+    plot.update_xaxes(type="category", tickangle=-90 if len(labels) > 4 else 0).update_yaxes(
         type="category", autorange="reversed", showgrid=False
     )
     cells = [
@@ -78,7 +78,8 @@ def _outcome(loaded: "Loaded", ablation: "Ablation", material: str) -> None:
         else " Their labels are not this circuit's, so only changed answers are counted."
     )
     text.say(
-        f"{'R²' if metric == 'r2' else 'Accuracy'} on {ablation.done:,} of {material}.{unknown}",
+        f"{'R²' if metric == 'r2' else 'Accuracy'} on {ablation.done:,} clips from "
+        f"{material}.{unknown}",
         "muted",
     )
     _confusion(loaded, ablation) if metric == "accuracy" else _numbers(answers)

@@ -1,6 +1,6 @@
 """The graph with its filters, and one node's details."""
 
-import plotly.graph_objects as go
+import numpy as np
 import streamlit as st
 
 from earwire.evidence.card import show_score
@@ -16,35 +16,22 @@ def _weights(view: View, node: str) -> None:
         text.say("There is no weight mask here.", "muted")
         return
     cells = [(name, row) for name, picture in pictures.items() for row in picture.tolist()]
-    width, height = len(cells[0][1]), len(cells) // len(pictures)
-    heat = plots.heat(
-        [row for _, row in cells],
-        list(range(width)),
-        list(range(len(cells))),
-        ".0%",
-        xgap=0,
-        ygap=0,
-    )
-    plot: go.Figure = plots.figure([heat], "Stream dimensions", "", 250)
-    plot.update_xaxes(showticklabels=False).update_yaxes(
-        tickvals=[(n + 0.5) * height - 0.5 for n in range(len(pictures))],
-        ticktext=list(pictures),
-        autorange="reversed",
-        showgrid=False,
-    )
-    plot.update_layout(
+    height = len(cells) // len(pictures)
+    values = np.concatenate(list(pictures.values())).astype(np.float32)
+    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line_color": plots.GREY}
+    plot = plots.figure(
+        [plots.heat(values, None, None, ".0%", xgap=0, ygap=0, zmin=values.min())],
+        "Stream dimensions",
+        "",
+        250,
+        xaxis_showticklabels=False,
+        yaxis_tickvals=[(n + 0.5) * height - 0.5 for n in range(len(pictures))],
+        yaxis_ticktext=list(pictures),
+        yaxis_autorange="reversed",
+        yaxis_showgrid=False,
         shapes=[
-            {
-                "type": "line",
-                "xref": "paper",
-                "x0": 0,
-                "x1": 1,
-                "y0": y,
-                "y1": y,
-                "line_color": plots.GREY,
-            }
-            for y in (n * height - 0.5 for n in range(1, len(pictures)))
-        ]
+            line | {"y0": n * height - 0.5, "y1": n * height - 0.5} for n in range(1, len(pictures))
+        ],
     )
     reading = "The share of weights kept in each patch of its matrices. Rows are its own units."
     plots.show(

@@ -46,7 +46,7 @@ class Drawing:
 def _strengths(effects: np.ndarray) -> np.ndarray:
     """By square root, and against a high rank, so that one vital edge does not hide the rest."""
     sizes = np.abs(effects)
-    top = np.sort(sizes)[-1 - len(sizes) // 100] if len(sizes) else 0
+    top = np.sort(sizes)[-1 - min(8, len(sizes) // 100)] if len(sizes) else 0
     return np.sqrt(np.minimum(sizes / top, 1)) if top > 0 else np.full(len(sizes), 0.15)
 
 

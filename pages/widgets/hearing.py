@@ -22,12 +22,12 @@ def tracers_for(clips: Sequence["Heard"], cut: str) -> tuple[list["Tracer"], tup
     a, b = circuit.rivals(clips[0].answer, clips[-1].answer)
     if circuit.scale is None:
         with st.container(horizontal=True):
-            a = url.one("Evidence for", "for", circuit.labels, a, clears=["against"], width=200)
+            a = url.one("Evidence for", "for", circuit.labels, a, clears=["against"], width=160)
             others = [label for label in circuit.labels if label != a]
             if st.query_params.get("against") == a:  # a new clip has changed the default
                 url.put("against", None)
             b = url.one(
-                "against", "against", others, b if b != a else clips[0].answer["label"], width=200
+                "against", "against", others, b if b != a else clips[0].answer["label"], width=160
             )
     contrast = circuit.contrast(a, b)
     tracers = visit.kept(
@@ -125,14 +125,8 @@ def show(clips: Sequence["Heard"], cut: str) -> None:
     chosen = url.number("time", 0.0, longest, (0.0, longest))
     window = None if chosen == (0.0, longest) else chosen
     columns = st.columns(2 if len(clips) > 1 else [3, 2], gap="large")
-    for place, (letter, clip) in enumerate(zip("AB", clips, strict=False)):
-        with columns[place]:
-            sound.picture(letter, clip, window)
-        with columns[place if len(clips) > 1 else 1]:
-            sound.answers(letter, clip)
-
     st.subheader("Active paths", anchor=False)
-    left, right = st.columns([3, 2], gap="large")
+    left, middle, right = st.columns([5, 4, 4], gap="medium")
     with left:
         url.slider(
             "Time, seconds (boxed on the spectrogram)",
@@ -142,7 +136,7 @@ def show(clips: Sequence["Heard"], cut: str) -> None:
             (0.0, longest),
             step=0.01,
         )
-    with right:
+    with middle:
         tracers, sides = tracers_for(clips, cut)
     margins = {}
     for letter, clip, tracer in zip("AB", clips, tracers, strict=False):
@@ -150,7 +144,15 @@ def show(clips: Sequence["Heard"], cut: str) -> None:
         if window:
             silenced = clip.silenced(*window).margin(tracer.contrast)
             margins[f"{letter} with that stretch silenced"] = f"{silenced:+.2f}"
-    text.figures(margins)
+    with right:
+        text.figures(margins)
     visit.refining(
         tracers, "edges measured by cutting", partial(_paths, clips, tracers, sides, window)
     )
+
+    # Drawn last, though they stand first, so that the paths do not wait for the full model.
+    for place, (letter, clip) in enumerate(zip("AB", clips, strict=False)):
+        with columns[place]:
+            sound.picture(letter, clip, window)
+        with columns[place if len(clips) > 1 else 1]:
+            sound.answers(letter, clip)

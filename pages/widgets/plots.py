@@ -53,8 +53,9 @@ def errors(rows: Rows, value: str) -> dict[str, Any]:
 def figure(
     traces: Sequence[Any], x: str = "", y: str = "", height: int = 280, **layout: Any
 ) -> go.Figure:
-    plot = go.Figure(list(traces), layout={"template": "none"})
-    plot.update_layout(
+    # Given at once, as each later update costs as much as making the figure.
+    look = go.Layout(
+        template={},
         height=height,
         margin={"l": 8, "r": 8, "t": 12, "b": 8},
         font={"size": 14},
@@ -63,8 +64,9 @@ def figure(
             f"{name}axis": {"title": plain(title), "automargin": True, "tickfont": {"size": 13}}
             for name, title in (("x", x), ("y", y))
         },
+        **layout,
     )
-    return plot.update_layout(**layout)
+    return go.Figure(list(traces), look)
 
 
 def heat(

@@ -9,7 +9,7 @@ import streamlit as st
 from pages.widgets.frame import guarded
 
 T = TypeVar("T")
-_FIRST_SECONDS, _LATER_SECONDS = 0.1, 0.8
+_FIRST_SECONDS, _LATER_SECONDS = 0.05, 0.7
 
 
 class Gradual(Protocol):

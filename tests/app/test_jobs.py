@@ -111,7 +111,7 @@ def test_3_ask_where_voicing_is_computed(visit):
     tab.click_part(head)
     outputs = [[e["target"], f"{e['effect']:+.3f}"] for e in view.edges() if e["source"] == head]
     assert tab.table("Outputs") == outputs
-    patches = np.array(tab.plot("mask")[0]["z"])
+    patches = np.array([list(row.values())[1:] for row in rows_of(tab.save("mask", "CSV"))], float)
     block, number = map(int, re.findall(r"\d+", head))
     assert patches.mean() == pytest.approx(
         view.run.summary()["layers"][block]["heads"][number], abs=0.002

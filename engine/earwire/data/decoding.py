@@ -70,7 +70,8 @@ def _mono(frame: Any) -> np.ndarray:
     raw = frame.to_ndarray()
     channels = raw if frame.format.is_planar else raw.reshape(frame.samples, -1).T
     with np.errstate(invalid="ignore", over="ignore"):  # the caller reports non-finite samples
-        samples = channels.mean(axis=0, dtype=np.float32)
+        is_mono = len(channels) == 1
+        samples = channels[0].astype(np.float32) if is_mono else channels.mean(0, np.float32)
     if raw.dtype.kind == "f":
         return samples
     samples /= 2 ** (8 * raw.itemsize - 1)
