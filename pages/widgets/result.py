@@ -176,3 +176,8 @@ def plots_of(run: Run) -> None:
         curves(phases)
     for note in summary["notes"]:
         text.say(note, "muted")
+
+
+def in_full(run: Run) -> None:
+    headline(run.summary())
+    plots_of(run)

@@ -5,7 +5,7 @@ that a machine has. It also drops a stale value in silence.
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -116,3 +116,13 @@ def words(label: str, key: str, **options: Any) -> str:
 def box(label: str, key: str, low: T, high: T, default: T, **options: Any) -> T:
     value = number(key, low, high, default)
     return _control(st.number_input, label, key, value, min_value=low, max_value=high, **options)
+
+
+def tabs(contents: Mapping[str, Callable[[], None]]) -> None:
+    """Only the open tab is drawn."""
+    titles, slot = list(contents), f"url-tab-{next(iter(contents))}"
+    title = st.query_params.get("tab", "")
+    st.session_state[slot] = title = title if title in contents else titles[0]
+    drawn = st.tabs(titles, key=slot, on_change=lambda: put("tab", st.session_state[slot]))
+    with drawn[titles.index(title)]:
+        contents[title]()

@@ -146,8 +146,8 @@ def test_a_readers_only_edge_cannot_swamp_the_other_gradients():
         found[on] = torch.autograd.grad(pooled[:, 0].sum(), open_gates)[0]
     ordinary = found[1][graph.edges]
     assert abs(found[1][row, 0]) < 1e-3
-    assert abs(found[0][row, 0]) > CLIP * ordinary[ordinary != 0].abs().quantile(0.9)
-    assert clipped(torch.cat([found[0][row, :1], ordinary])).abs().max() == CLIP
+    assert abs(found[0][row, 0]) > 10 * ordinary[ordinary != 0].abs().quantile(0.9)
+    assert clipped(torch.cat([10 * found[0][row, :1], ordinary])).abs().max() == CLIP
 
 
 def test_whitening_lowers_only_the_top_singular_values():

@@ -119,6 +119,7 @@ def test_a_second_run_waits_for_the_device_until_a_cancel_frees_it(make_run):
             until(lambda: False)  # work that never reports
 
     def work():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # as under `nohup earwire ... &`
         with suppress(earwire.EarwireError):
             execute(first, report=hold_the_device)
 

@@ -1,6 +1,5 @@
 """One queued job, in a process of its own, so that its memory goes when it ends."""
 
-import signal
 import sys
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from earwire.runs.folder import Run
 
 if __name__ == "__main__":
     run = Run(Path(sys.argv[1]))
-    # A worker that was started in the background passes on a deaf ear, and a cancel needs this.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     if run.activity["state"] != "queued":
         sys.exit()  # cancelled, or taken by another process, while the libraries loaded
     try:

@@ -2,6 +2,7 @@
 
 import _thread
 import math
+import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from earwire.runs.folder import Run
 
 _TELL_SECONDS = 0.5
 CURVE_POINTS = 400
+# Not SIGINT, which a process that was started in the background ignores.
+_CANCEL = getattr(signal, "SIGUSR1", signal.SIGINT)
 
 
 class Cancelled(EarwireError):
@@ -76,27 +79,30 @@ class Tracker:
 @contextmanager
 def _watching_for_cancel(run: Run) -> Iterator[None]:
     """Reports can be far apart, so a cancel also interrupts the main thread, as Ctrl-C would."""
-    over = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    over, before = threading.Event(), signal.signal(_CANCEL, signal.default_int_handler)
 
     def watch() -> None:
         while not over.wait(_TELL_SECONDS):
             if run.is_cancelled:
-                return _thread.interrupt_main()
+                return _thread.interrupt_main(_CANCEL)
 
     watcher = threading.Thread(target=watch, daemon=True)
     try:
         try:
-            if threading.current_thread() is threading.main_thread():
-                watcher.start()
+            watcher.start()
             yield
         finally:
             over.set()
-            if watcher.is_alive():
-                watcher.join()
+            watcher.join()
     except KeyboardInterrupt:
         if run.is_cancelled:
             raise Cancelled.of(run) from None
         raise
+    finally:
+        signal.signal(_CANCEL, before)
 
 
 @contextmanager
