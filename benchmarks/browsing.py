@@ -26,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.audio import write_wav
 from support.serving import CHROMIUM, QUIET, Tab, serving
 
-REPEATS = 5
+REPEATS = 3
 # What is on each page once it is ready to use.
 READY = {
     "Circuit": ".ew-graph[data-edges]",
@@ -46,7 +46,10 @@ TIMED = """async ([target, test]) => {
     for (const type of ["pointerdown", "pointerup"])
       element.dispatchEvent(new PointerEvent(type, { bubbles: true }));
   } else element?.click();
-  do await new Promise((next) => requestAnimationFrame(() => setTimeout(next))); while (!ready());
+  do {
+    await new Promise((next) => requestAnimationFrame(() => setTimeout(next)));
+    if (performance.now() - began > 40000) throw new Error(`never true: ${test}`);
+  } while (!ready());
   return (performance.now() - began) / 1000;
 }"""
 

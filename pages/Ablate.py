@@ -1,6 +1,6 @@
 """Ablate: cut parts of the circuit, and weigh the evidence for it."""
 
-from pages.widgets import cuts, evidence, frame, runs
+from pages.widgets import cuts, evidence, frame, runs, url
 
 with frame.page("Ablate"):
     name, run = runs.pick("Ablate")

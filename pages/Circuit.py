@@ -1,6 +1,6 @@
 """Circuit: the surviving graph, its nodes, and where the task is computed."""
 
-from pages.widgets import explorer, frame, maps, result, runs
+from pages.widgets import explorer, frame, maps, result, runs, url
 
 with frame.page("Circuit"):
     name, run = runs.pick("Circuit")

@@ -1,6 +1,6 @@
 """Compare: what circuits share, and a study's table beside the paper's."""
 
-from pages.widgets import frame, overlaps, runs, studies
+from pages.widgets import frame, overlaps, runs, studies, url
 
 with frame.page("Compare"):
     finished = runs.finished()

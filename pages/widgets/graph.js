@@ -20,6 +20,8 @@ class Viewer {
     for (const key of ["view", "selected", "frame"]) {
       if (JSON.stringify(before?.[key]) !== JSON.stringify(data[key])) this[key] = data[key];
     }
+    // Most of the server's answers only confirm what is drawn already.
+    if (this.drawn === this.state()) return;
     this.stage.style.height = `${data.height}px`;
     this.player.hidden = !data.frames;
     this.legend.replaceChildren();
@@ -29,6 +31,10 @@ class Viewer {
       entry.append(key.name);
     }
     this.draw();
+  }
+
+  state() {
+    return JSON.stringify({ ...this.data, view: this.view, selected: this.selected, frame: this.frame });
   }
 
   colours() {
@@ -69,7 +75,9 @@ class Viewer {
     };
     this.paint(this.svg, frame, focus, themed);
     if (focused) this.svg.querySelector(`[data-part="${focused}"]`)?.focus({ preventScroll: true });
-    this.count.textContent = frame ? "" : data.count;
+    const [into, from] = ["target", "source"].map((end) => this.edges.filter((edge) => edge[end] === this.selected).length);
+    this.count.textContent = frame ? "" : `${this.selected ? `${this.selected}: ${into} in, ${from} out · ` : ""}${data.count}`;
+    this.drawn = this.state();
     this.root.dataset.edges = this.edges.length;
     this.root.dataset.selected = this.selected ?? "";
     if (frame) {

@@ -1,6 +1,6 @@
 """What a search will cost, from a few steps of one random block timed on this machine.
 
-The factors below were fitted to the runs that `docs/performance.md` lists.
+The factors below are rough fits to real runs; `docs/performance.md` says how close they come.
 """
 
 import statistics
@@ -47,8 +47,9 @@ class Estimate:
 
 
 def _timed(work: Callable[[], object], device: torch.device) -> float:
+    """The best of several tries: on the app's machine, the browser is busy at just this moment."""
     times = []
-    for _ in range(3):
+    for _ in range(6):
         began = time.perf_counter()
         work()
         if device.type != "cpu":

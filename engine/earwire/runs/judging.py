@@ -18,7 +18,7 @@ from earwire.runs.stored import Stored
 from earwire.storage import pack_bits
 
 # Training and validation scores use at most about this many frames.
-_SCORED_FRAMES = 60_000
+_SCORED_FRAMES = 15_000
 # The card's costlier checks see one frame for this many that the search saw, and beyond
 # `_AMPLE_FRAMES` a tenth as many.
 _EVIDENCE_SHARE, _AMPLE_FRAMES = 20, 5000
