@@ -177,3 +177,10 @@ def test_the_engine_never_imports_streamlit():
     sources = [file.read_text() for file in engine.rglob("*.py")]
     assert len(sources) > 20
     assert not any("import streamlit" in text or "from streamlit" in text for text in sources)
+
+
+def test_a_closed_pipe_is_no_error():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-m", "earwire", "show", "voicing"], **pipes) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""

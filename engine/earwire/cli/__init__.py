@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -66,7 +67,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logging.getLogger("earwire").removeHandler(handler)
     shown = json.dumps(answer, indent=2) if as_json else describe(answer)
     encoding = sys.stdout.encoding or "utf-8"
-    print(shown.encode(encoding, "backslashreplace").decode(encoding))
+    try:
+        print(shown.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if command == "discover" and answer["collapsed"]:
         print("earwire: the search collapsed. Try higher densities or more steps.", file=sys.stderr)
         return 1
