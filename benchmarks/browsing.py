@@ -1,25 +1,17 @@
-"""The app's response times in Chromium, and the app under many visitors.
+"""The app's response times in Chromium: python benchmarks/browsing.py [RUN]"""
 
-python benchmarks/browsing.py speed [RUN]
-python benchmarks/browsing.py crowd [RUN] [--visitors 20]
-"""
-
-import argparse
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import psutil
 from playwright.sync_api import Browser, sync_playwright
 
-from earwire.data import DataOptions, load_dataset, read_clip
-from earwire.discovery.settings import Settings
-from earwire.home import folder, home
-from earwire.runs import queue, registry
+from earwire.data import load_dataset, read_clip
+from earwire.home import folder
+from earwire.runs import registry
 from earwire.runs.view import View
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -136,50 +128,7 @@ def speed(browser: Browser, address: str, run: str) -> None:
     tab.close()
 
 
-def crowd(browser: Browser, address: str, run: str, visitors: int, server: psutil.Process) -> None:
-    search = registry.prepare(
-        load_dataset("demo"), DataOptions(), Settings(steps=10**5), name="crowd"
-    )
-    queue.submit(search)
-    tabs, nodes = (
-        [Tab(browser, address) for _ in range(visitors)],
-        View.of(registry.find(run)).nodes,
-    )
-    try:
-        for tab in tabs:
-            tab.page.set_viewport_size({"width": 1000, "height": 600})
-            tab.open("Export", run=run)
-        for name in ("Circuit", "Ablate", "Listen", "Circuit"):
-            began = time.monotonic()
-            for tab in tabs:
-                tab.page.locator(".st-key-nav a", has_text=name).dispatch_event("click")
-            for number, tab in enumerate(tabs):
-                tab.page.locator(READY[name]).wait_for(timeout=600_000)
-                if name == "Circuit":
-                    tab.click_part(nodes[number % len(nodes)]["node"])
-            seconds, memory = time.monotonic() - began, server.memory_info().rss / 2**30
-            print(
-                f"{visitors} visitors on {name}: {seconds:.0f} s, server {memory:.2f} GiB",
-                flush=True,
-            )
-        print("The search meanwhile:", {k: search.activity[k] for k in ("state", "stage", "done")})
-        for tab in tabs:
-            tab.close()
-        print("No console error, outside request or exception.")
-    finally:
-        search.cancel()
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("speed", "crowd"))
-    parser.add_argument("run", nargs="?", default="keywords")
-    parser.add_argument("--visitors", type=int, default=20)
-    options = parser.parse_args()
-    folder()
-    with sync_playwright() as playwright, serving(home()) as (served, process):
+    with sync_playwright() as playwright, serving(folder()) as (served, _):
         chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        if options.what == "speed":
-            speed(chromium, served, options.run)
-        else:
-            crowd(chromium, served, options.run, options.visitors, psutil.Process(process.pid))
+        speed(chromium, served, sys.argv[1] if sys.argv[1:] else "keywords")

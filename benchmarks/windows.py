@@ -1,6 +1,6 @@
-"""Steps of both phases on random weights: against the literal oracle, and under each window.
+"""The time and memory of an edge step under each window, on random weights.
 
-    python benchmarks/steps.py oracle | windows [--device D] [--blocks N]
+    python benchmarks/windows.py [--device D] [--blocks N]
 
 Each measurement is a process of its own, so that its peak memory is its own.
 """
@@ -18,22 +18,19 @@ import torch
 
 from earwire.circuit.features import Features
 from earwire.circuit.graph import WINDOWS, Graph
-from earwire.circuit.masks import gumbel_sigmoid, sparsity
 from earwire.circuit.network import Network
-from earwire.circuit.oracle import oracle_forward
 from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification
 from earwire.discovery.edges import EdgePhase
 from earwire.discovery.phase import Problem
 from earwire.discovery.recipe import recipe_for
 from earwire.discovery.settings import Settings
-from earwire.discovery.weights import WeightPhase
 from earwire.models.blocks import Blocks, Shape
 
 CLIPS, FRAMES, DENSITY, REPEATS = 2, 49, 0.045, 3
 
 
-def stepper(kind: str, depth: int, window: str | None, device: str) -> Callable[[], object]:
+def stepper(depth: int, window: str | None, device: str) -> Callable[[], object]:
     """All three loss terms, on whole clips, with every edge of the graph in play."""
     torch.manual_seed(0)
     shape, norms = Shape(depth, 12, 768, 3072, True), torch.zeros(2 * depth, 2, 768)
@@ -44,41 +41,16 @@ def stepper(kind: str, depth: int, window: str | None, device: str) -> Callable[
     problem = Problem(features, task, random_head(2, shape.width, 0), clips, clips, 0)
     recipe, graph = recipe_for(Settings(preset="paper"), CLIPS, FRAMES), Graph(depth, 12, window)
     mask = torch.empty(shape.size, dtype=torch.bool).bernoulli_(DENSITY).to(device)
-    if kind == "weights":
-        phase = WeightPhase(problem, replace(recipe.weights, start=-3.0), blocks)
-        return lambda: phase.step(0, 0, 1.0)
-    if kind == "edges":
-        network = replace(Network.whole(blocks).with_weights(mask), graph=graph)
-        for block in range(depth):
-            network.weights.by_head(block)
-        edges = EdgePhase(problem, recipe.edges, network, torch.ones(len(graph.sources)).bool())
-        return lambda: edges.step(0, 0, 1.0)
-
-    gates, on_weights = graph.edges.float().to(device), kind == "oracle weights"
-    logits = torch.ones_like(blocks.weights if on_weights else gates, requires_grad=True)
-    optimiser = torch.optim.AdamW([logits], 0.1)
-
-    def literally() -> None:
-        drawn = gumbel_sigmoid(logits, torch.rand_like(logits).logit(1e-7), 1.0)
-        pairs = [
-            (m, gates) if on_weights else (mask.float(), m * gates) for m in (drawn, 1 - drawn)
-        ]
-        ours, theirs = (
-            problem.head(
-                torch.stack([oracle_forward(blocks, *p, features[c].to(device)) for c in clips])
-            )
-            for p in pairs
-        )
-        optimiser.zero_grad()
-        (task.fidelity(ours, clips) + task.completeness(theirs) + sparsity(logits)).backward()
-        optimiser.step()
-
-    return literally
+    network = replace(Network.whole(blocks).with_weights(mask), graph=graph)
+    for block in range(depth):
+        network.weights.by_head(block)
+    edges = EdgePhase(problem, recipe.edges, network, torch.ones(len(graph.sources)).bool())
+    return lambda: edges.step(0, 0, 1.0)
 
 
-def measure(kind: str, depth: int, window: str | None, device: str) -> tuple[list[float], float]:
+def measure(depth: int, window: str | None, device: str) -> tuple[list[float], float]:
     """Seconds for each step, and the peak bytes above those held before the first."""
-    step, times, on_gpu = stepper(kind, depth, window, device), [], device.startswith("cuda")
+    step, times, on_gpu = stepper(depth, window, device), [], device.startswith("cuda")
     before = torch.cuda.memory_allocated() if on_gpu else psutil.Process().memory_info().rss
     for _ in range(REPEATS + 1):
         began = time.perf_counter()
@@ -94,7 +66,7 @@ def measure(kind: str, depth: int, window: str | None, device: str) -> tuple[lis
     return times[1:], peak - before
 
 
-def table(cases: dict[str, tuple[str, int, str | None, str]]) -> None:
+def table(cases: dict[str, tuple[int, str | None, str]]) -> None:
     """Ratios are to the first case."""
     first = None
     for title, case in cases.items():
@@ -111,23 +83,8 @@ def table(cases: dict[str, tuple[str, int, str | None, str]]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("oracle", "windows"))
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--blocks", type=int, help="default: 2 for the oracle, 12 for windows")
+    parser.add_argument("--blocks", type=int, default=12)
     options = parser.parse_args()
     print("| step | median (range) | ratio | memory | ratio |\n|---|---|---|---|---|")
-    if options.what == "oracle":
-        for name in ("weights", "edges"):
-            table(
-                {
-                    k: (k, options.blocks or 2, None, options.device)
-                    for k in (f"oracle {name}", name)
-                }
-            )
-    else:
-        table(
-            {
-                w or "no window": ("edges", options.blocks or 12, w, options.device)
-                for w in (None, *WINDOWS)
-            }
-        )
+    table({w or "none": (options.blocks, w, options.device) for w in (None, *WINDOWS)})
