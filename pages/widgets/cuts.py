@@ -22,7 +22,11 @@ def _toggle(part: str) -> None:
 
 def _confusion(loaded: "Loaded", ablation: "Ablation") -> None:
     counts, labels = ablation.confusion(), list(map(plots.plain, loaded.labels))
-    heat = plots.heat(counts.tolist(), labels, labels, "d", showscale=False, texttemplate="%{z}")
+    # Solid cells, since Plotly picks the colour of a count without regard to what shows through.
+    solid = [[0, "#DCE6EE"], [1, "#0067A3"]]
+    heat = plots.heat(
+        counts.tolist(), labels, labels, "d", colorscale=solid, showscale=False, texttemplate="%{z}"
+    )
     rows = "True label" if ablation.task else "Answer before the cut"
     plot = plots.figure([heat], "Answer after the cut", rows, min(420, 190 + 22 * len(labels)))
     plot.update_xaxes(type="category", tickangle=-90 if len(labels) > 4 else 0).update_yaxes(
