@@ -14,7 +14,7 @@ from earwire.data import Clip, DataOptions
 from earwire.errors import EarwireError
 from earwire.limits import limit
 from earwire.runs.folder import Run
-from pages.widgets import access, runs, text, url, visit
+from pages.widgets import access, player, runs, text, url, visit
 
 if TYPE_CHECKING:
     from earwire.runs.listening import Heard
@@ -35,7 +35,7 @@ def _samples(clip: Clip, rate: int) -> np.ndarray:
 
 
 def play(clip: Clip) -> None:
-    st.audio(_samples(clip, 16_000), sample_rate=16_000)
+    player.play(_samples(clip, 16_000), 16_000)
 
 
 @st.cache_resource(max_entries=8, show_spinner="Checking the clips")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages.widgets import hearing, plots, text, visit
+from pages.widgets import hearing, player, plots, text, visit
 
 if TYPE_CHECKING:
     from earwire.evidence.paths import Tracer
@@ -111,4 +111,4 @@ def show(clips: Sequence["Heard"], cut: str) -> None:
     heard = clips[
         st.selectbox("Play", range(len(clips)), format_func=lambda n: f"{n + 1}. {clips[n].name}")
     ]
-    st.audio(heard.samples, sample_rate=heard.rate)
+    player.play(heard.samples, heard.rate)

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import plotly.graph_objects as go
-import streamlit as st
 
-from pages.widgets import plots, text
+from pages.widgets import player, plots, text
 
 if TYPE_CHECKING:
     from earwire.evidence.paths import Tracer
@@ -60,7 +59,7 @@ def picture(letter: str, clip: "Heard", window: tuple[float, float] | None) -> N
             for t, column in zip(times.tolist(), decibels.T.tolist(), strict=True)
         ],
     )
-    st.audio(clip.samples, sample_rate=clip.rate)
+    player.play(clip.samples, clip.rate)
 
 
 def answers(letter: str, clip: "Heard") -> None:
