@@ -22,7 +22,7 @@ from earwire.circuit.network import Network
 from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification
 from earwire.discovery.edges import EdgePhase
-from earwire.discovery.phase import Problem
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import recipe_for
 from earwire.discovery.settings import Settings
 from earwire.models.blocks import Blocks, Shape

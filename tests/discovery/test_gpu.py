@@ -12,7 +12,7 @@ from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.packed import Packed
 from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification
-from earwire.discovery.phase import Problem
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import recipe_for
 from earwire.discovery.settings import Settings
 from earwire.discovery.weights import WeightPhase

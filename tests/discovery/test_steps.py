@@ -18,7 +18,7 @@ from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification, Regression
 from earwire.discovery import gates
 from earwire.discovery.edges import CLIP, EdgePhase, clipped
-from earwire.discovery.phase import Problem
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import recipe_for
 from earwire.discovery.settings import Settings
 from earwire.discovery.weights import WeightPhase

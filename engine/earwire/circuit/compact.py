@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
-from earwire.circuit.graph import Graph
+from earwire.circuit.attention import attend, attention_weights
 from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.packed import Packed
 from earwire.circuit.stack import Stack
@@ -28,13 +28,9 @@ class Pass:
 
     batch: Packed
     outputs: dict[int, Float[Tensor, "node frame width"]]
-    # What each sublayer's first matrices gave: its heads' q, then k, then v, or the MLP's hidden.
-    inner: dict[int, Tensor]
+    # What `logits` reads from each frame, and from each clip.
     final: Float[Tensor, "frame width"]
-
-    @property
-    def pooled(self) -> Float[Tensor, "clip width"]:
-        return self.batch.pool(self.final)
+    pooled: Float[Tensor, "clip width"]
 
     @property
     def sources(self) -> Float[Tensor, "node frame width"]:
@@ -49,13 +45,13 @@ class Compact:
         self, blocks: Blocks, wiring: Wiring, layers: dict[int, tuple[Stack, Stack]]
     ) -> None:
         self.blocks, self.wiring, self.layers = blocks, wiring, layers
-        empty = [blocks.norms.new_zeros(blocks.shape.width)]
-        for sublayer in range(2 * blocks.shape.blocks):
-            empty.append(blocks.after(sublayer, empty[-1]))
-        self._empty = torch.stack(empty)
+        self._heads = {
+            sublayer: [node - wiring.graph.head(sublayer // 2) for node in nodes]
+            for sublayer, nodes in groupby(wiring.nodes[1:], wiring.graph.sublayer)
+        }
         self._sublayers = torch.tensor([wiring.graph.sublayer(node) for node in wiring.nodes] * 2)
         rows = wiring.graph.readers
-        live = [row for row, r in enumerate(rows) if r.node in wiring.places or r.kind == "logits"]
+        live = [row for row, r in enumerate(rows) if r.node in wiring.nodes or r.kind == "logits"]
         # For each sublayer, where each of its readers' edges begin, and where the last one's end.
         self._bounds = {}
         for sublayer, group in groupby(live, lambda row: wiring.graph.sublayer(rows[row].node)):
@@ -64,11 +60,13 @@ class Compact:
 
     @classmethod
     def of(cls, weights: MaskedWeights, wiring: Wiring) -> "Compact":
-        blocks, graph = weights.blocks, wiring.graph
-        layers = {
-            sublayer: _stacks(weights, graph, sublayer, list(nodes))
-            for sublayer, nodes in groupby(wiring.nodes[1:], graph.sublayer)
-        }
+        blocks, graph, layers = weights.blocks, wiring.graph, {}
+        for sublayer, nodes in groupby(wiring.nodes[1:], graph.sublayer):
+            block = sublayer // 2
+            if sublayer % 2:
+                layers[sublayer] = weights.layer(block, "up"), weights.layer(block, "down")
+            else:
+                layers[sublayer] = weights.by_head(block, tuple(n - graph.head(block) for n in nodes))
         return cls(replace(blocks, weights=blocks.weights.new_empty(0)), wiring, layers)
 
     def __call__(self, batch: Packed) -> Float[Tensor, "clip width"]:
@@ -89,41 +87,50 @@ class Compact:
             members = np.where(cut, -1 if fill is None else members + count, members)
             first = wiring.graph.sublayer(int(wiring.targets[cut.argmax()]))
         sources = _Sources(count, None if fill is None else fill.to(batch.frames).contiguous())
-        outputs, inner = {-1: batch.frames.contiguous()[None]}, {}
+        outputs = {-1: batch.frames.contiguous()[None]}
         sources.add(outputs[-1])
         chosen = torch.from_numpy(members)
         for sublayer, (read, write) in self.layers.items():
             if uncut is not None and sublayer < first:
-                inner[sublayer], outputs[sublayer] = uncut.inner[sublayer], uncut.outputs[sublayer]
+                outputs[sublayer] = uncut.outputs[sublayer]
+            elif sublayer % 2:
+                hidden = read(self._streams(sublayer, sources, chosen))
+                outputs[sublayer] = write(self.blocks.activation(hidden))
             else:
-                inner[sublayer] = x = read(self._streams(sublayer, sources, chosen))
-                if sublayer % 2:
-                    x = self.blocks.activation(x)
-                else:
-                    x = batch.attend(x.unflatten(0, (3, -1)).permute(2, 0, 1, 3)).transpose(0, 1)
-                outputs[sublayer] = write(x)
+                mixed = attend(*self._attending(sublayer, batch, sources, chosen))
+                outputs[sublayer] = write(mixed.transpose(0, 1))
             sources.add(outputs[sublayer])
         final = self._streams(2 * self.blocks.shape.blocks, sources, chosen)[0]
-        return Pass(batch, outputs, inner, final)
+        return Pass(batch, outputs, final, batch.pool(final, self.blocks.shape.causal))
 
-    def attention(self, one_clip: Pass, node: int) -> Float[Tensor, "query key"]:
-        sublayer = self.wiring.graph.sublayer(node)
-        heads = [n for n in self.wiring.nodes if self.wiring.graph.sublayer(n) == sublayer]
-        q, k, _ = one_clip.inner[sublayer].unflatten(0, (3, -1))[:, heads.index(node)]
-        return (q @ k.T / q.shape[1] ** 0.5).softmax(1)
+    @torch.no_grad()
+    def attention(self, uncut: Pass, node: int) -> Float[Tensor, "query key"]:
+        """Where a head looks, in the pass of one clip."""
+        graph, sources = self.wiring.graph, _Sources(len(self.wiring.nodes), None)
+        for values in uncut.outputs.values():
+            sources.add(values)
+        sublayer, members = graph.sublayer(node), torch.from_numpy(self.wiring.members)
+        weights = attention_weights(*self._attending(sublayer, uncut.batch, sources, members))
+        return weights[self._heads[sublayer].index(node - graph.head(sublayer // 2))]
+
+    def _attending(
+        self, sublayer: int, batch: Packed, sources: "_Sources", members: Int[Tensor, " edge"]
+    ) -> tuple[Blocks, int, list[int], Packed, Tensor, Tensor]:
+        heads, streams = self._heads[sublayer], self._streams(sublayer, sources, members)
+        qkv = self.layers[sublayer][0](streams).unflatten(0, (3, -1)).permute(2, 0, 1, 3)
+        return self.blocks, sublayer // 2, heads, batch, qkv, streams[: len(heads)]
 
     def _streams(
         self, stop: int, sources: "_Sources", members: Int[Tensor, " edge"]
     ) -> Float[Tensor, "reader frame width"]:
         shape, bounds, like = self.blocks.shape, self._bounds[stop], sources.groups[0]
         streams = like.new_empty(len(bounds) - 1, like.shape[1], shape.width)
-        if native.serves(like):
-            lists = (sources.addresses, sources.strides, self._sublayers, bounds, members)
-            rules = (self.blocks.norms, self._empty, int(shape.post_norm), stop)
-            native.call("mix_live", *lists, *rules, *streams.shape, float(shape.eps), streams)
-        else:
-            streams = self._mix(stop, sources, members, streams.zero_())
-        return self.blocks.before(stop, streams)
+        if not native.serves(like) or self.blocks.has_adapters:
+            return self.blocks.before(stop, self._mix(stop, sources, members, streams.zero_()))
+        lists = (sources.addresses, sources.strides, self._sublayers, bounds, members)
+        norms = (self.blocks.norms, self.blocks.empty_streams, shape.post_norm, not shape.rms)
+        native.call("mix_live", *lists, *norms, stop, *streams.shape, float(shape.eps), streams)
+        return streams
 
     def _mix(self, stop: int, sources: "_Sources", members: Tensor, x: Tensor) -> Tensor:
         bounds, count = self._bounds[stop], len(self.wiring.nodes)
@@ -152,6 +159,7 @@ class _Sources:
             self._enter(count, fill)
 
     def add(self, values: Float[Tensor, "node frame width"]) -> None:
+        values = values.contiguous()
         self._enter(self._count, values)
         self.groups.append(values)
         self._count += len(values)
@@ -160,23 +168,3 @@ class _Sources:
         nodes, frames, width = values.shape
         self._table[0, at : at + nodes] = values.data_ptr() + np.arange(nodes) * frames * width * 4
         self._table[1, at : at + nodes] = width * (frames > 1)
-
-
-def _stacks(
-    weights: MaskedWeights, graph: Graph, sublayer: int, nodes: list[int]
-) -> tuple[Stack, Stack]:
-    # A throwaway, so that no dense copy stays behind in the caller's cache.
-    weights, block = MaskedWeights(weights.blocks, weights.mask), sublayer // 2
-    if sublayer % 2:
-        up, down = (
-            Stack.of(weights.dense(block, name)[None], weights.bias(block, name)[None])
-            for name in ("up", "down")
-        )
-        return up, down
-    heads = [node - graph.head(block) for node in nodes]
-    into, bias, out = weights.by_head(block)
-    shared = (weights.bias(block, "out") / graph.heads).expand(len(heads), -1).contiguous()
-    return (
-        Stack.of(into[:, heads].flatten(0, 1), bias[:, heads].flatten(0, 1)),
-        Stack.of(out[heads].mT, shared),
-    )

@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from earwire.circuit.memory import Room, must_fit
 from earwire.circuit.packed import Packed
 from earwire.data import Clip, read_clip
 from earwire.home import folder
@@ -36,22 +37,33 @@ def _stored(
 
 
 class Features:
-    """Clips as frames x width matrices, which may be files that are read when asked for."""
+    """Clips as frames x width matrices, which may be files that are read when asked for.
 
-    def __init__(self, clips: Sequence[Path | Tensor], device: torch.device | str = "cpu") -> None:
-        self._clips = clips
+    In `ordered` clips, which are prompts, no frame may be left out.
+    """
+
+    def __init__(
+        self,
+        clips: Sequence[Path | Tensor],
+        device: torch.device | str = "cpu",
+        ordered: bool = False,
+    ) -> None:
+        self._clips, self.ordered, self.room = clips, ordered, Room()
         self._held: dict[int, np.ndarray] = {}
-        self._room = HELD_BYTES
+        self._spare = HELD_BYTES
         self.device = torch.device(device)
         self.lengths = [len(self._array(index)) for index in range(len(clips))]
 
     @classmethod
     def cached(cls, encoder: Encoder, clips: Sequence[Clip], report: Report = silent) -> "Features":
         def compute(index: int) -> Tensor:
-            return encoder.front_end(torch.tensor(read_clip(clips[index], encoder.rate)))
+            clip = clips[index]
+            given = clip.prompt or read_clip(clip, encoder.rate)
+            with must_fit(f"The clip {clip.name}"):
+                return encoder.front_end(given)
 
         paths = _stored(encoder.front_end_key, clips, compute, report, "Running the front end")
-        return cls(paths, encoder.device)
+        return cls(paths, encoder.device, encoder.reads_text)
 
     def derived(
         self, key: str, clips: Sequence[Clip], function: Callable[[Packed], Tensor], report: Report
@@ -60,7 +72,7 @@ class Features:
         paths = _stored(
             key, clips, lambda i: function(self.batch([i])), report, "Running the blocks"
         )
-        return Features(paths, self.device)
+        return Features(paths, self.device, self.ordered)
 
     def _array(self, index: int) -> np.ndarray:
         clip = self._clips[index]
@@ -68,10 +80,10 @@ class Features:
             return clip.cpu().numpy()
         if index in self._held:
             return self._held[index]
-        if self._room <= 0:
+        if self._spare <= 0:
             return np.load(clip, mmap_mode="r")
         self._held[index] = array = np.load(clip)
-        self._room -= array.nbytes
+        self._spare -= array.nbytes
         return array
 
     def __getitem__(self, index: int) -> Float[Tensor, "frame width"]:
@@ -87,14 +99,15 @@ class Features:
 
         A frame's position is already in its front-end output, so the blocks accept any subset.
         """
-        if frames is None:
+        if frames is None or self.ordered:
             return self.batch(indices)
-        clips = []
-        for index in indices:
-            length = self.lengths[index]
-            rows = (np.arange(frames) + rng.random(frames)) * length / frames
-            clips.append(torch.tensor(self._array(index)[rows.astype(np.int64)]))
-        return Packed.of(clips).to(self.device)
+        return Packed.joined([self.spread(i, rng.random(frames)) for i in indices]).to(self.device)
+
+    def spread(self, index: int, offsets: Float[np.ndarray, " frame"]) -> Packed:
+        """A clip at another length, on the CPU: the frame this far into each equal stretch."""
+        count = len(offsets)
+        rows = ((np.arange(count) + offsets) * self.lengths[index] / count).astype(np.int64)
+        return Packed(torch.from_numpy(self._array(index)[rows]), (count,), torch.from_numpy(rows))
 
     def sample(self, indices: Sequence[int], frames: int) -> list[int]:
         """All of these clips or, if they hold more than `frames`, a fixed random share of them."""
@@ -102,19 +115,13 @@ class Features:
         chosen = np.random.default_rng(0).permutation(len(indices))[: max(count, 32)]
         return [indices[place] for place in sorted(chosen)]
 
+    @property
+    def budget(self) -> int:
+        return BATCH_FRAMES.get(self.device.type, BATCH_FRAMES["other"])
+
     def batches(self, indices: Sequence[int]) -> Iterator[list[int]]:
         """Places in `indices`, shortest clips first, in groups that fit the frame budget."""
-        budget = BATCH_FRAMES.get(self.device.type, BATCH_FRAMES["other"])
-        group: list[int] = []
-        frames = 0
-        for place in sorted(range(len(indices)), key=lambda place: self.lengths[indices[place]]):
-            if group and frames + self.lengths[indices[place]] > budget:
-                yield group
-                group, frames = [], 0
-            group.append(place)
-            frames += self.lengths[indices[place]]
-        if group:
-            yield group
+        return self.room.groups([self.lengths[index] for index in indices], self.budget)
 
     @torch.no_grad()
     def map(
@@ -125,10 +132,15 @@ class Features:
         stage: str = "",
     ) -> Float[Tensor, "clip value"]:
         """One row for each of these whole clips, in their order, on the CPU."""
-        order: list[int] = []
-        parts = []
-        for places in self.batches(indices):
-            parts.append(function(self.batch([indices[place] for place in places])).cpu())
-            order += places
-            report(Progress(stage, len(order), len(indices)))
-        return torch.cat(parts)[torch.tensor(order).argsort()]
+        rows: dict[int, Tensor] = {}
+
+        def the_rest() -> None:
+            due = [place for place in range(len(indices)) if place not in rows]
+            for group in self.batches([indices[place] for place in due]):
+                places = [due[member] for member in group]
+                batch = self.batch([indices[place] for place in places])
+                rows.update(zip(places, function(batch).cpu(), strict=True))
+                report(Progress(stage, len(rows), len(indices)))
+
+        self.room.fitting(the_rest)
+        return torch.stack([rows[place] for place in range(len(indices))])

@@ -5,6 +5,7 @@ from typing import Protocol
 from jaxtyping import Float
 from torch import Tensor
 
+from earwire.circuit.attention import attend
 from earwire.circuit.packed import Packed
 from earwire.models.blocks import Blocks
 
@@ -20,10 +21,17 @@ class Weights(Protocol):
 
 
 def mlp(
-    weights: Weights, block: int, x: Float[Tensor, "frame width"]
+    weights: Weights, block: int, read: Float[Tensor, "frame width"]
 ) -> Float[Tensor, "frame width"]:
-    hidden = weights.linear(block, "up", weights.blocks.before(2 * block + 1, x))
-    return weights.linear(block, "down", weights.blocks.activation(hidden))
+    hidden = weights.blocks.activation(weights.linear(block, "up", read))
+    return weights.linear(block, "down", hidden)
+
+
+def readout(
+    blocks: Blocks, batch: Packed, stream: Float[Tensor, "frame width"]
+) -> Float[Tensor, "clip width"]:
+    """What the head reads from the stream after the last block."""
+    return batch.pool(blocks.before(2 * blocks.shape.blocks, stream), blocks.shape.causal)
 
 
 def run_blocks(
@@ -36,14 +44,15 @@ def run_blocks(
     blocks, x = weights.blocks, batch.frames
     split = (3, blocks.shape.heads, blocks.shape.head_width)
     for block in which:
-        qkv = weights.linear(block, "qkv", blocks.before(2 * block, x))
-        heads = batch.attend(qkv.unflatten(1, split))
+        read = blocks.before(2 * block, x)
+        qkv = weights.linear(block, "qkv", read).unflatten(1, split)
+        heads = attend(blocks, block, range(blocks.shape.heads), batch, qkv, read[None])
         if head_gates is not None:
-            gates = head_gates[batch.owners(), block]
+            gates = head_gates[batch.owners, block]
             heads = heads * gates[..., None]
             x = x - (1 - gates.mean(1, keepdim=True)) * weights.bias(block, "out")
         x = blocks.after(2 * block, x + weights.linear(block, "out", heads.flatten(1)))
-        x = blocks.after(2 * block + 1, x + mlp(weights, block, x))
+        x = blocks.after(2 * block + 1, x + mlp(weights, block, blocks.before(2 * block + 1, x)))
     return x
 
 
@@ -51,6 +60,5 @@ def forward(
     weights: Weights, batch: Packed, head_gates: Float[Tensor, "clip block head"] | None = None
 ) -> Float[Tensor, "clip width"]:
     """What the head reads for each clip."""
-    count = weights.blocks.shape.blocks
-    x = run_blocks(weights, batch, range(count), head_gates)
-    return batch.pool(weights.blocks.before(2 * count, x))
+    stream = run_blocks(weights, batch, range(weights.blocks.shape.blocks), head_gates)
+    return readout(weights.blocks, batch, stream)

@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from earwire.circuit.attention import attend
 from earwire.circuit.forward import mlp
 from earwire.circuit.graph import Graph
 from earwire.circuit.matrices import MaskedWeights
@@ -34,7 +35,7 @@ def gated_forward(
     """
     blocks, count = weights.blocks, len(graph.sources)
     wanted = [True] * count if nodes is None else nodes.tolist()
-    sets = batch.owners() * (gates.ndim == 3)
+    sets = batch.owners * (gates.ndim == 3)
     gates = gates.view(-1, *graph.edges.shape) * graph.edges.to(gates.device)
     streams = Streams(blocks, sets)
     if fill is not None:
@@ -56,13 +57,13 @@ def gated_forward(
         row = block * (3 * graph.heads + 1)
         if heads := [h for h in range(graph.heads) if wanted[graph.head(block, h)]]:
             x = read([row + kind * graph.heads + h for kind in range(3) for h in heads], 2 * block)
-            values = _attention(weights, block, heads, blocks.before(2 * block, x), batch)
+            values = _attention(weights, block, heads, x, batch)
             write([graph.head(block, h) for h in heads], values)
         if wanted[graph.mlp(block)]:
             x = read([row + 3 * graph.heads], 2 * block + 1).squeeze(0)
             write([graph.mlp(block)], mlp(weights, block, x)[None])
-    last = 2 * graph.blocks
-    return batch.pool(blocks.before(last, read([len(graph.readers) - 1], last).squeeze(0)))
+    final = read([len(graph.readers) - 1], 2 * graph.blocks).squeeze(0)
+    return batch.pool(final, blocks.shape.causal)
 
 
 def _add_fills(
@@ -96,10 +97,6 @@ def _attention(
     x: Float[Tensor, "3*head frame width"],
     batch: Packed,
 ) -> Float[Tensor, "head frame width"]:
-    into, bias, out = weights.by_head(block)
-    count = len(out)
-    if len(heads) < count:
-        into, bias, out = into[:, heads], bias[:, heads], out[heads]
-    qkv = torch.baddbmm(bias.flatten(0, 1)[:, None], x, into.flatten(0, 1).mT)
-    mixed = batch.attend(qkv.unflatten(0, (3, -1)).permute(2, 0, 1, 3))
-    return torch.baddbmm(weights.bias(block, "out") / count, mixed.transpose(0, 1), out)
+    into, out = weights.by_head(block, tuple(heads))
+    qkv = into(x).unflatten(0, (3, -1)).permute(2, 0, 1, 3)
+    return out(attend(weights.blocks, block, heads, batch, qkv, x[: len(heads)]).transpose(0, 1))

@@ -1,92 +1,39 @@
-"""One masked linear layer, multiplied in whichever form is faster."""
+"""The blocks' masked linear layers, each held in whichever form multiplies faster."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn import functional as F
 
 from earwire.circuit import native
+from earwire.circuit.stack import SPARSE_BELOW, DenseStack, SparseStack, Stack
 from earwire.models.blocks import Blocks, Slot
-
-# Above this share of live weights a dense product is faster than the sparse kernel.
-SPARSE_BELOW = 0.3
-
-
-class DenseMatrix:
-    def __init__(self, matrix: Float[Tensor, "row column"], bias: Float[Tensor, " row"]) -> None:
-        self.matrix, self.bias = matrix, bias
-
-    def __call__(self, x: Float[Tensor, "frame column"]) -> Float[Tensor, "frame row"]:
-        return F.linear(x, self.matrix, self.bias)
-
-    def back(self, dy: Float[Tensor, "frame row"]) -> Float[Tensor, "frame column"]:
-        """The gradient of the input."""
-        return dy @ self.matrix
-
-
-class SparseMatrix:
-    """Compressed rows for the kernels in `native/sparse.c`."""
-
-    def __init__(self, matrix: Tensor, bias: Tensor, mask: Tensor, starts: Tensor) -> None:
-        self.bias = bias
-        self.rows, self.columns = matrix.shape
-        live = int(starts[-1])
-        self._compressed = (starts, starts.new_empty(live), matrix.new_empty(live))
-        native.call("fill_rows", mask, matrix, self.rows, self.columns, *self._compressed)
-
-    @cached_property
-    def _transposed(self) -> tuple[Tensor, ...]:
-        starts, index, value = self._compressed
-        result = (starts.new_empty(self.columns + 1), *map(torch.empty_like, (index, value)))
-        native.call("transpose_rows", self.rows, self.columns, *self._compressed, *result)
-        return result
-
-    def __call__(self, x: Float[Tensor, "frame column"]) -> Float[Tensor, "frame row"]:
-        return _SparseProduct.apply(x, self)
-
-    def forward(self, x: Float[Tensor, "frame column"]) -> Float[Tensor, "frame row"]:
-        y = x.new_empty(len(x), self.rows)
-        sizes = (1, len(x), self.rows, self.columns)
-        native.call("sparse_product", x.contiguous(), *sizes, *self._compressed, self.bias, y)
-        return y
-
-    def back(self, dy: Float[Tensor, "frame row"]) -> Float[Tensor, "frame column"]:
-        dx = dy.new_empty(len(dy), self.columns)
-        sizes = (1, len(dy), self.columns, self.rows)
-        native.call("sparse_product", dy.contiguous(), *sizes, *self._transposed, None, dx)
-        return dx
-
-
-class _SparseProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, matrix: SparseMatrix) -> Tensor:
-        ctx.matrix = matrix
-        return matrix.forward(x)
-
-    @staticmethod
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
-        return ctx.matrix.back(dy), None
-
-
-Matrix = DenseMatrix | SparseMatrix
 
 
 def masked_matrix(
-    slot: Slot, weights: Float[Tensor, " weight"], mask: Bool[Tensor, " weight"] | None
-) -> Matrix:
-    matrix, bias = slot.matrix(weights), slot.bias(weights)
+    slot: Slot,
+    weights: Float[Tensor, " weight"],
+    mask: Bool[Tensor, " weight"] | None,
+    places: Int[Tensor, "row kept"] | None = None,
+    columns: int | None = None,
+) -> Stack:
+    """A stack of one. With `places`, the slot holds only those of the matrix's `columns`."""
+    matrix, bias, columns = slot.matrix(weights), slot.bias(weights)[None], columns or slot.columns
     if mask is None:
-        return DenseMatrix(matrix, bias)
+        return DenseStack(matrix[None], bias)
     on, bias = slot.matrix(mask), bias * slot.bias(mask)
     if native.serves(weights):
         starts = torch.empty(slot.rows + 1, dtype=torch.int32)
         native.call("count_rows", on, slot.rows, slot.columns, starts)
-        if starts[-1] < SPARSE_BELOW * on.numel():
-            return SparseMatrix(matrix, bias, on, starts)
-    return DenseMatrix(matrix * on, bias)
+        if (live := int(starts[-1])) < SPARSE_BELOW * slot.rows * columns:
+            compressed = (starts, starts.new_empty(live), matrix.new_empty(live))
+            native.call("fill_rows", on, matrix, places, slot.rows, slot.columns, *compressed)
+            return SparseStack(*compressed, bias, columns)
+    matrix = matrix * on
+    if places is not None:
+        matrix = matrix.new_zeros(slot.rows, columns).scatter_(1, places.long(), matrix)
+    return DenseStack(matrix[None], bias)
 
 
 class MaskedWeights:
@@ -95,10 +42,10 @@ class MaskedWeights:
     def __init__(self, blocks: Blocks, mask: Bool[Tensor, " weight"] | None = None) -> None:
         self.blocks = blocks
         self.mask = None if mask is None else mask.to(blocks.device)
-        self._layers: dict[tuple[int, str], Matrix] = {}
-        self._heads: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
+        self._layers: dict[tuple[int, str], Stack] = {}
+        self._heads: dict[tuple[int, tuple[int, ...]], tuple[Stack, Stack]] = {}
 
-    def layer(self, block: int, name: str) -> Matrix:
+    def layer(self, block: int, name: str) -> Stack:
         if (block, name) not in self._layers:
             slot = self.blocks.shape.slots[block, name]
             self._layers[block, name] = masked_matrix(slot, self.blocks.weights, self.mask)
@@ -107,33 +54,31 @@ class MaskedWeights:
     def linear(
         self, block: int, name: str, x: Float[Tensor, "frame column"]
     ) -> Float[Tensor, "frame row"]:
-        return self.layer(block, name)(x)
+        return self.layer(block, name)(x[None]).squeeze(0)
 
     def bias(self, block: int, name: str) -> Float[Tensor, " row"]:
         slot = self.blocks.shape.slots[block, name]
         bias = slot.bias(self.blocks.weights)
         return bias if self.mask is None else bias * slot.bias(self.mask)
 
-    def by_head(
-        self, block: int
-    ) -> tuple[
-        Float[Tensor, "3 head dim width"],
-        Float[Tensor, "3 head dim"],
-        Float[Tensor, "head dim width"],
-    ]:
-        """Each head's own q, k and v matrices, their biases, and its output matrix."""
-        if block not in self._heads:
+    def by_head(self, block: int, heads: tuple[int, ...]) -> tuple[Stack, Stack]:
+        """These heads' q matrices, then their k and their v; and their output matrices."""
+        if (stacks := self._heads.get((block, heads))) is None:
             shape = self.blocks.shape
-            qkv, out = (self.dense(block, name) for name in ("qkv", "out"))
             split = (3, shape.heads, shape.head_width)
-            self._heads[block] = (
-                qkv.unflatten(0, split),
-                self.bias(block, "qkv").view(split),
-                out.T.unflatten(0, split[1:]).contiguous(),
-            )
-        return self._heads[block]
+            chosen = slice(None) if len(heads) == shape.heads else list(heads)
+            into = self._part(block, "qkv", lambda m: m.unflatten(0, split)[:, chosen].flatten(0, 1))
+            out = self._part(block, "out", lambda m: m.unflatten(1, split[1:]).transpose(0, 1)[chosen])
+            bias = self.bias(block, "qkv").view(split)[:, chosen].flatten(0, 1)
+            shared = (self.bias(block, "out") / shape.heads).expand(len(heads), -1)
+            # Searches ask for all heads and for one choice; more would only fill the memory.
+            for stale in [key for key in list(self._heads) if key[0] == block][:-1]:
+                self._heads.pop(stale, None)
+            stacks = DenseStack(into, bias).fastest(), DenseStack(out, shared).fastest()
+            self._heads[block, heads] = stacks
+        return stacks
 
-    def dense(self, block: int, name: str) -> Float[Tensor, "row column"]:
+    def _part(self, block: int, name: str, choose: Callable[[Tensor], Tensor]) -> Tensor:
         slot = self.blocks.shape.slots[block, name]
-        matrix = slot.matrix(self.blocks.weights)
-        return matrix if self.mask is None else matrix * slot.matrix(self.mask)
+        part = choose(slot.matrix(self.blocks.weights))
+        return part if self.mask is None else part * choose(slot.matrix(self.mask))

@@ -4,8 +4,10 @@ Nothing is kept for the backward pass but the sources themselves: streams are re
 and every reader adds its share to one gradient for each source.
 """
 
-from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -32,35 +34,47 @@ class Group:
 
 @dataclass
 class _Plan:
-    """One read: where the streams start and, for each sublayer since, the groups that it adds."""
+    """One read: the groups that each sublayer adds, from where the streams start until `stop`."""
 
     blocks: Blocks
     # Which set of gates each frame uses.
     sets: Int[Tensor, " frame"]
-    start: Float[Tensor, " width"]
-    steps: dict[int, list[Group]] = field(default_factory=dict)
+    stop: int
+    steps: dict[int, list[Group]]
 
     @property
     def frames(self) -> int:
         return len(self.sets)
 
     @property
+    def start(self) -> Float[Tensor, " width"]:
+        return self.blocks.empty_streams[max(0, min(self.steps, default=self.stop))]
+
+    @property
     def groups(self) -> list[Group]:
         return [group for step in self.steps.values() for group in step]
 
+    @property
+    def is_native(self) -> bool:
+        return native.serves(self.start) and not self.blocks.has_adapters
+
+    @cached_property
     def native_arguments(self) -> list[Any]:
-        shape, sources = self.blocks.shape, [row for group in self.groups for row in group.values]
-        counts = [sum(len(group.columns) for group in step) for step in self.steps.values()]
+        """The kernel's steps each end in a norm, so a pre-LN model has only one."""
+        shape, groups = self.blocks.shape, self.groups
+        norms = [step for step in self.steps if step >= 0] if shape.post_norm else [self.stop]
+        sublayers = [group.sublayer for group in groups for _ in group.columns]
+        identity = torch.eye(2, 1).expand(1, 2, shape.width)
         return [
-            torch.tensor([source.data_ptr() for source in sources], dtype=torch.int64),
-            torch.tensor([source.stride(0) for source in sources], dtype=torch.int64),
-            torch.tensor([0, *accumulate(counts)]),
-            torch.tensor([shape.post_norm and sublayer >= 0 for sublayer in self.steps]),
-            self.blocks.norms[list(self.steps)],
-            self.start.contiguous(),
-            torch.ones(shape.width),
-            len(self.steps),
+            torch.tensor([a for group in groups for a in _addresses(group.values)], dtype=torch.long),
+            torch.tensor([g.values.stride(1) for g in groups for _ in g.columns], dtype=torch.long),
+            torch.tensor([0, *(bisect_right(sublayers, step) for step in norms or [0])]),
+            torch.cat([identity, self.blocks.norms[norms] if norms else identity]),
+            self.start,
+            max(1, len(norms)),
             shape.width,
+            int(bool(norms)),
+            int(not shape.rms),
             float(shape.eps),
         ]
 
@@ -68,6 +82,11 @@ class _Plan:
         budget = CHUNK.get(self.start.device.type, CHUNK["other"])
         size = max(1, budget // (readers * self.blocks.shape.width))
         return [slice(a, b) for a, b in pairwise([*range(0, self.frames, size), self.frames])]
+
+
+def _addresses(values: Float[Tensor, "node frame width"]) -> list[int]:
+    first, step = values.data_ptr(), values.stride(0) * values.element_size()
+    return [first + node * step for node in range(len(values))]
 
 
 def _mix(
@@ -81,7 +100,7 @@ def _mix(
             x = torch.baddbmm(x, gate, value.transpose(0, 1))
         if sublayer >= 0:
             x = plan.blocks.after(sublayer, x)
-    return x.transpose(0, 1)
+    return plan.blocks.before(plan.stop, x).transpose(0, 1)
 
 
 class _Read(torch.autograd.Function):
@@ -95,9 +114,9 @@ class _Read(torch.autograd.Function):
         ctx.save_for_backward(gates)
         readers = gates.shape[1]
         streams = gates.new_empty(readers, plan.frames, plan.blocks.shape.width)
-        if native.serves(gates):
+        if plan.is_native:
             arguments = (gates, plan.sets, readers, plan.frames, streams)
-            native.call("mix_forward", *plan.native_arguments(), *arguments)
+            native.call("mix_forward", *plan.native_arguments, *arguments)
         else:
             for chunk in plan.chunks(readers):
                 values = [group.values[:, chunk] for group in plan.groups]
@@ -110,7 +129,7 @@ class _Read(torch.autograd.Function):
         for group in ctx.plan.groups:
             if group.learns and group.gradient is None:
                 group.gradient = torch.zeros_like(group.values)
-        backward = _native_backward if native.serves(gates) else _chunked_backward
+        backward = _native_backward if ctx.plan.is_native else _chunked_backward
         d_gates = backward(ctx.plan, gates, d_streams.contiguous())
         gradients = [group.gradient for group in ctx.new]
         for group in ctx.new:
@@ -120,12 +139,12 @@ class _Read(torch.autograd.Function):
 
 def _native_backward(plan: _Plan, gates: Tensor, d_streams: Tensor) -> Tensor:
     addresses = [
-        0 if group.gradient is None else group.gradient[node].data_ptr()
+        address
         for group in plan.groups
-        for node in range(len(group.columns))
+        for address in ([0] * len(group.columns) if group.gradient is None else _addresses(group.gradient))
     ]
     d_gates = gates.new_empty(plan.frames, *gates.shape[1:])
-    inputs = (*plan.native_arguments(), gates, plan.sets, gates.shape[1], plan.frames, d_streams)
+    inputs = (*plan.native_arguments, gates, plan.sets, gates.shape[1], plan.frames, d_streams)
     native.call("mix_backward", *inputs, torch.tensor(addresses, dtype=torch.int64), d_gates)
     return torch.zeros_like(gates).index_add_(0, plan.sets, d_gates)
 
@@ -151,11 +170,7 @@ class Streams:
         self._blocks, self._sets = blocks, sets
         self._groups: list[Group] = []
         self._unread: list[tuple[Group, Tensor]] = []
-        self._token = blocks.weights.new_zeros(())
-        # What a stream with no source holds before each sublayer.
-        self._empty = [blocks.weights.new_zeros(blocks.shape.width)]
-        for sublayer in range(2 * blocks.shape.blocks):
-            self._empty.append(blocks.after(sublayer, self._empty[-1]))
+        self._token = blocks.norms.new_zeros(())
 
     def write(
         self, sublayer: int, columns: list[int], values: Float[Tensor, "node #frame width"]
@@ -169,17 +184,16 @@ class Streams:
     def read(
         self, gates: Float[Tensor, "set reader column"], first: int, stop: int
     ) -> Float[Tensor, "reader frame width"]:
-        """The streams that enter sublayer `stop`, from the sources of sublayer `first` on."""
-        plan = _Plan(self._blocks, self._sets, self._empty[max(first, 0)])
-        for sublayer in range(first, stop):
-            plan.steps[sublayer] = [group for group in self._groups if group.sublayer == sublayer]
+        """What readers at sublayer `stop` read, from the sources of sublayer `first` on."""
+        steps = {s: [g for g in self._groups if g.sublayer == s] for s in range(first, stop)}
+        plan = _Plan(self._blocks, self._sets, stop, steps)
         used = gates[
             ..., [column for group in plan.groups for column in group.columns]
         ].contiguous()
         new, outputs = [group for group, _ in self._unread], [value for _, value in self._unread]
         self._unread = []
         same = None
-        if not used.requires_grad and used.shape[2] and used.shape[1] > 1:
+        if self._blocks.shape.post_norm and not used.requires_grad and used[0, 1:].numel():
             # Readers with equal gates have equal streams, as most of a complement's readers do.
             distinct, same = used.cpu().unique(dim=1, return_inverse=True)
             repeats = distinct.shape != used.shape

@@ -9,11 +9,12 @@ from torch import Tensor
 
 from earwire.circuit import native
 from earwire.circuit.compact import Compact
-from earwire.circuit.forward import forward
+from earwire.circuit.forward import forward, readout
 from earwire.circuit.gated import Fill, gated_forward
 from earwire.circuit.graph import Graph
-from earwire.circuit.matrices import SPARSE_BELOW, MaskedWeights
+from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.packed import Packed
+from earwire.circuit.stack import SPARSE_BELOW
 from earwire.circuit.wiring import Wiring
 from earwire.models.blocks import Blocks
 
@@ -52,13 +53,8 @@ class Network:
 
     @cached_property
     def _compact_is_faster(self) -> bool:
-        return native.serves(self.blocks.weights) and all(
-            mask is not None and torch.count_nonzero(mask) < SPARSE_BELOW * size
-            for mask, size in (
-                (self.edges, self.graph.total),
-                (self.weights.mask, self.blocks.shape.size),
-            )
-        )
+        few = int(torch.count_nonzero(self.gates)) < SPARSE_BELOW * self.graph.total
+        return few and native.serves(self.blocks.weights)
 
     def __call__(self, batch: Packed, fill: Fill | None = None) -> Float[Tensor, "clip width"]:
         """What the head reads. Nodes with no path to `logits` are not computed."""
@@ -95,7 +91,8 @@ class Network:
             return torch.ones(self.blocks.shape.size, dtype=torch.bool)
         return self.weights.mask.cpu()
 
-
-def front_end_alone(batch: Packed) -> Float[Tensor, "clip width"]:
-    """What a head reads with no blocks at all."""
-    return batch.pool(batch.frames)
+    def front_end_alone(self, batch: Packed) -> Float[Tensor, "clip width"]:
+        """What a head reads with no blocks at all. An output layer needs the last norm too."""
+        if self.blocks.shape.causal:
+            return readout(self.blocks, batch, batch.frames)
+        return batch.pool(batch.frames, last=False)

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from earwire.circuit.graph import Graph
-from earwire.models.blocks import Blocks
+from earwire.models.blocks import Blocks, affine
 
 
 def oracle_forward(
@@ -48,16 +48,41 @@ def oracle_forward(
         (w_in, b_in), (w_out, b_out) = layer(block, "qkv"), layer(block, "out")
         for head in range(shape.heads):
             own = torch.arange(shape.head_width) + head * shape.head_width
+            streams = [stream(f"a{block}.h{head}<{kind}>", 2 * block) for kind in "qkv"]
             q, k, v = (
-                F.linear(
-                    stream(f"a{block}.h{head}<{kind}>", 2 * block),
-                    w_in[own + place * shape.width],
-                    b_in[own + place * shape.width],
-                )
-                for place, kind in enumerate("qkv")
+                F.linear(x, w_in[own + place * shape.width], b_in[own + place * shape.width])
+                for place, x in enumerate(streams)
             )
-            attention = torch.softmax(q @ k.T / shape.head_width**0.5, dim=1)
+            scores = _scores(blocks, block, head, q, k, streams[0])
+            attention = torch.softmax(scores, dim=1)
             outputs.append(F.linear(attention @ v, w_out[:, own], b_out / shape.heads))
         hidden = F.linear(stream(f"m{block}", 2 * block + 1), *layer(block, "up"))
         outputs.append(F.linear(blocks.activation(hidden), *layer(block, "down")))
-    return stream("logits", 2 * shape.blocks).mean(0)
+    final = stream("logits", 2 * shape.blocks)
+    return final[-1] if shape.causal else final.mean(0)
+
+
+def _scores(
+    blocks: Blocks,
+    block: int,
+    head: int,
+    q: Float[Tensor, "frame dim"],
+    k: Float[Tensor, "frame dim"],
+    q_stream: Float[Tensor, "frame width"],
+) -> Float[Tensor, "query key"]:
+    extras = {name: tensor.to(q) for name, tensor in blocks.extras.items()}
+    places = torch.arange(len(q), device=q.device)
+    distances = places - places[:, None]
+    products = q @ k.T
+    if "rotary" in extras:
+        turns = torch.exp(1j * places[:, None] * extras["rotary"])
+        turned_q, turned_k = (torch.complex(*x.chunk(2, 1)) * turns for x in (q, k))
+        products = (turned_q @ turned_k.T.conj()).real
+    scores = products / q.shape[1] ** 0.5
+    if "distances" in extras:
+        own = q_stream.chunk(blocks.shape.heads, 1)[head]
+        a, b = affine(extras["distance_gates"][block], own).sigmoid().T
+        gate = a * (b * extras["distance_gains"][block, head] - 1) + 2
+        reach = extras["distances"].shape[1] // 2
+        scores = scores + gate[:, None] * extras["distances"][head, distances.clamp(-reach, reach) + reach]
+    return scores.masked_fill(distances > 0, -torch.inf) if blocks.shape.causal else scores

@@ -1,13 +1,13 @@
 """A batch of clips as one matrix of frames, with no padding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
-from torch.nn import functional as F
 
 
 @dataclass(frozen=True)
@@ -16,22 +16,37 @@ class Packed:
 
     frames: Float[Tensor, "frame width"]
     lengths: tuple[int, ...]
+    # Each frame's place in its clip, if frames have been left out.
+    drawn: Int[Tensor, " frame"] | None = None
 
     @classmethod
     def of(cls, clips: Sequence[Float[Tensor, "_ width"]]) -> "Packed":
         return cls(torch.cat(list(clips)), tuple(len(clip) for clip in clips))
 
+    @classmethod
+    def joined(cls, batches: Sequence["Packed"]) -> "Packed":
+        lengths = tuple(length for batch in batches for length in batch.lengths)
+        whole = all(batch.drawn is None for batch in batches)
+        drawn = None if whole else torch.cat([batch.places for batch in batches])
+        return cls(torch.cat([batch.frames for batch in batches]), lengths, drawn)
+
     def to(self, device: torch.device) -> "Packed":
-        return Packed(self.frames.to(device), self.lengths)
+        return replace(self, frames=self.frames.to(device))
 
-    def __add__(self, other: "Packed") -> "Packed":
-        return Packed(torch.cat([self.frames, other.frames]), self.lengths + other.lengths)
+    @cached_property
+    def places(self) -> Int[Tensor, " frame"]:
+        """Each frame's place in its clip, on the CPU."""
+        if self.drawn is not None:
+            return self.drawn
+        return torch.cat([torch.arange(length) for length in self.lengths])
 
+    @cached_property
     def owners(self) -> Int[Tensor, " frame"]:
         """The clip that each frame belongs to."""
         return torch.repeat_interleave(torch.tensor(self.lengths)).to(self.frames.device)
 
-    def _runs(self, x: Float[Tensor, "frame ..."]) -> Iterator[Float[Tensor, "clip length ..."]]:
+    def runs(self, x: Float[Tensor, "frame ..."]) -> Iterator[Float[Tensor, "clip length ..."]]:
+        """Neighbouring clips of one length."""
         runs = [(len(list(clips)), length) for length, clips in groupby(self.lengths)]
         if len(runs) == 1:
             yield x.unflatten(0, runs[0])
@@ -39,17 +54,9 @@ class Packed:
         for run, part in zip(runs, x.split([n * length for n, length in runs]), strict=True):
             yield part.unflatten(0, run)
 
-    def attend(self, qkv: Float[Tensor, "frame 3 head dim"]) -> Float[Tensor, "frame head dim"]:
-        """Self-attention within each clip."""
-        parts = []
-        for run in self._runs(qkv):
-            q, k, v = (part.transpose(1, 2) for part in run.unbind(2))
-            parts.append(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(0, 1))
-        return parts[0] if len(parts) == 1 else torch.cat(parts)
-
-    def pool(self, x: Float[Tensor, "frame width"]) -> Float[Tensor, "clip width"]:
-        """Each clip's mean frame."""
-        return torch.cat([run.mean(1) for run in self._runs(x)])
+    def pool(self, x: Float[Tensor, "frame width"], last: bool) -> Float[Tensor, "clip width"]:
+        """Each clip's mean frame, or its last."""
+        return torch.cat([run[:, -1] if last else run.mean(1) for run in self.runs(x)])
 
     def sum(self, x: Float[Tensor, "frame ..."]) -> Float[Tensor, "clip ..."]:
-        return torch.cat([run.sum(1) for run in self._runs(x)])
+        return torch.cat([run.sum(1) for run in self.runs(x)])

@@ -1,35 +1,58 @@
-"""Several small matrices of one size, each with its own input, held as their live weights."""
+"""Several small matrices of one size, each with its own input: dense, or as their live weights."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
-from earwire.circuit.matrices import SPARSE_BELOW
+
+# Above this share of live weights a dense product is faster than the sparse kernel.
+SPARSE_BELOW = 0.3
+
+Inputs = Float[Tensor, "matrix frame column"]
+Outputs = Float[Tensor, "matrix frame row"]
 
 
 @dataclass(frozen=True)
-class Stack:
+class DenseStack:
+    matrices: Float[Tensor, "matrix row column"]
+    bias: Float[Tensor, "matrix row"]
+
+    def __call__(self, x: Inputs) -> Outputs:
+        return torch.baddbmm(self.bias[:, None], x, self.matrices.mT)
+
+    def back(self, dy: Outputs) -> Inputs:
+        """The gradient of the input."""
+        return dy @ self.matrices
+
+    def compressed(self) -> "SparseStack":
+        rows = self.matrices.flatten(0, 1)
+        row, column = rows.nonzero(as_tuple=True)
+        starts = torch.searchsorted(row.contiguous(), torch.arange(len(rows) + 1).to(row))
+        bias = self.bias.clone(memory_format=torch.contiguous_format)
+        return SparseStack(starts.int(), column.int(), rows[row, column], bias, rows.shape[1])
+
+    def fastest(self) -> "Stack":
+        live = int(torch.count_nonzero(self.matrices)) if native.serves(self.bias) else None
+        sparse = live is not None and live < SPARSE_BELOW * self.matrices.numel()
+        return self.compressed() if sparse else self
+
+
+@dataclass(frozen=True)
+class SparseStack:
     """Compressed rows: row r has the weights `values[starts[r]:starts[r + 1]]`, in the columns
-    `index[starts[r]:starts[r + 1]]`. The rows of all the matrices are numbered in one series."""
+    `index[starts[r]:starts[r + 1]]`. The rows of all the matrices are numbered in one series.
+    Only the C kernels multiply with it."""
 
     starts: Int[Tensor, " row+1"]
     index: Int[Tensor, " live"]
     values: Float[Tensor, " live"]
     bias: Float[Tensor, "matrix row"]
     columns: int
-
-    @classmethod
-    def of(
-        cls, matrices: Float[Tensor, "matrix row column"], bias: Float[Tensor, "matrix row"]
-    ) -> "Stack":
-        rows = matrices.flatten(0, 1)
-        row, column = rows.nonzero(as_tuple=True)
-        starts = torch.searchsorted(row.contiguous(), torch.arange(len(rows) + 1).to(row))
-        return cls(starts.int(), column.int(), rows[row, column], bias.clone(), rows.shape[1])
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -46,20 +69,49 @@ class Stack:
         ):
             raise ValueError("a matrix's rows do not fit together")
 
-    @cached_property
-    def dense(self) -> Float[Tensor, "matrix row column"]:
+    def compressed(self) -> "SparseStack":
+        return self
+
+    def fastest(self) -> "Stack":
+        size = self.bias.numel() * self.columns
+        if native.serves(self.values) and len(self.values) < SPARSE_BELOW * size:
+            return self
         matrices = self.values.new_zeros(self.bias.numel(), self.columns)
         matrices[torch.repeat_interleave(self.starts.diff()), self.index] = self.values
-        return matrices.view(*self.bias.shape, -1)
+        return DenseStack(matrices.view(*self.bias.shape, -1), self.bias)
 
-    def __call__(
-        self, x: Float[Tensor, "matrix frame column"]
-    ) -> Float[Tensor, "matrix frame row"]:
+    @cached_property
+    def _transposed(self) -> "SparseStack":
         count, rows = self.bias.shape
-        if not native.serves(x) or len(self.values) > SPARSE_BELOW * count * rows * self.columns:
-            return torch.baddbmm(self.bias[:, None], x, self.dense.mT)
+        starts = self.starts.new_empty(count * self.columns + 1)
+        ours = (self.starts, self.index, self.values)
+        theirs = (starts, torch.empty_like(self.index), torch.empty_like(self.values))
+        native.call("transpose_rows", count, rows, self.columns, *ours, *theirs)
+        return SparseStack(*theirs, self.bias.new_zeros(count, self.columns), rows)
+
+    def __call__(self, x: Inputs) -> Outputs:
+        if x.requires_grad and torch.is_grad_enabled():
+            return _SparseProduct.apply(x, self)
+        count, rows = self.bias.shape
         y = x.new_empty(count, x.shape[1], rows)
         sizes = (count, x.shape[1], rows, self.columns)
         compressed = (self.starts, self.index, self.values, self.bias)
         native.call("sparse_product", x.contiguous(), *sizes, *compressed, y)
         return y
+
+    def back(self, dy: Outputs) -> Inputs:
+        return self._transposed(dy)
+
+
+class _SparseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, stack: SparseStack) -> Tensor:
+        ctx.stack = stack
+        return stack(x)
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return ctx.stack.back(dy), None
+
+
+Stack = DenseStack | SparseStack

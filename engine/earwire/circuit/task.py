@@ -44,7 +44,7 @@ class Classification:
         losses = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
         return (losses * self.weights.to(logits)[targets]).mean()
 
-    def completeness(self, logits: Outputs) -> Tensor:
+    def completeness(self, logits: Outputs, clips: Clips) -> Tensor:
         """The paper's L_complete: the complement's cross-entropy against a uniform guess."""
         return -logits.log_softmax(1).mean()
 
@@ -100,7 +100,7 @@ class Regression:
         """Half the mean squared error: a unit Gaussian's cross-entropy, less a constant."""
         return (outputs[:, 0] - self.targets[list(clips)].to(outputs)).square().mean() / 2
 
-    def completeness(self, outputs: Outputs) -> Tensor:
+    def completeness(self, outputs: Outputs, clips: Clips) -> Tensor:
         """The same loss against the training mean, which is the guess that knows nothing."""
         return outputs.square().mean() / 2
 

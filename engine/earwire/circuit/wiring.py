@@ -22,7 +22,6 @@ class Wiring:
         # The node that each edge enters; `logits` is numbered after the last source.
         self.targets: Int[np.ndarray, " edge"] = graph.owners.numpy()[self.rows]
         self.nodes: list[int] = sorted({0, *self.sources.tolist()})
-        self.places = {node: place for place, node in enumerate(self.nodes)}
         self.members = np.searchsorted(self.nodes, self.sources).astype(np.int64)
 
     def __len__(self) -> int:

@@ -14,7 +14,8 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Clip:
-    """One labelled file, or the stretch of one from `start` to `end` seconds."""
+    """One labelled file, or the stretch of one from `start` to `end` seconds; or a prompt, whose
+    `label` is its right answer and whose `path` and `line` are where it was read."""
 
     path: Path
     label: str
@@ -29,6 +30,10 @@ class Clip:
     leading_silence: float = 0.0  # seconds
     trailing_silence: float = 0.0
     silence: float = 0.0  # share of frames
+    prompt: str | None = None
+    # The answer that the right one must beat. None: all the dataset's other answers.
+    wrong: str | None = None
+    line: int | None = None
 
     @property
     def is_stretch(self) -> bool:
@@ -37,6 +42,8 @@ class Clip:
     @property
     def name(self) -> str:
         """Includes the folder, since file names often repeat from label to label."""
+        if self.prompt is not None:
+            return self.prompt
         name = f"{self.path.parent.name}/{self.path.name}"
         if not self.is_stretch:
             return name
@@ -71,6 +78,10 @@ class Listing:
     credit: str | None = None
     notes: tuple[str, ...] = ()
 
+    @property
+    def is_text(self) -> bool:
+        return self.clips[0].prompt is not None
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -86,6 +97,10 @@ class Dataset:
     credit: str | None = None
     unseen_speakers: bool = False
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_text(self) -> bool:
+        return self.clips[0].prompt is not None
 
     @cached_property
     def fingerprint(self) -> str:
@@ -110,6 +125,7 @@ class Dataset:
             "speakers": len({clip.speaker for clip in self.clips} - {None}),
             "splits": {split: len(self.indices(split)) for split in SPLITS},
             "numeric": self.numeric,
+            "text": self.is_text,
             "synthetic": self.synthetic,
             "unseen_speakers": self.unseen_speakers,
             "credit": self.credit,

@@ -16,7 +16,9 @@ from earwire.circuit.network import Network
 from earwire.circuit.packed import Packed
 from earwire.circuit.task import Clips, Outputs
 from earwire.discovery import gates
-from earwire.discovery.phase import Phase, Problem, capped
+from earwire.discovery.batch import Batch
+from earwire.discovery.phase import Phase, capped
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule
 from earwire.storage import bits_as_text
 
@@ -63,33 +65,37 @@ class GatePhase(Phase):
     def edges(self, mask: Bool[Tensor, " gate"]) -> Bool[Tensor, "reader source"]:
         """The edges that these open gates leave."""
 
-    def draw(self, logits: Tensor, step: int, clips: int) -> Gates:
-        like = logits if self.keep is None else logits.expand(clips, -1)
-        noise = self.schedule.noise_at(step) * gates.noise_like(like, self.key(step))
-        drawn = gumbel_sigmoid(logits, noise, self.schedule.temperature)
-        if self.keep is not None:
-            drawn.register_hook(clipped)
-        return drawn
-
-    def gradient(self, step: int, point: dict[str, Any]) -> Tensor:
+    def gradient(self, batch: Batch) -> Tensor:
         """Of the whole loss, with respect to the logits."""
-        logits = self.state["logits"].detach().requires_grad_()
-        (total,) = torch.autograd.grad(self.schedule.sparsity_at(step) * sparsity(logits), logits)
-        for part in self.parts(step):
-            pooled = self.pooled(self.draw(logits, step, len(part.clips)), part.batch)
-            (own,) = torch.autograd.grad(self.fidelity(pooled, part, step, point), logits)
-            total += own
+        schedule, logits = self.schedule, self.state["logits"].detach().requires_grad_()
+        like = logits if self.keep is None else logits.expand(len(batch.clips), -1)
+        noise = schedule.noise_at(batch.step) * gates.noise_like(like, self.key(batch.step))
+        sampled = gumbel_sigmoid(logits, noise, schedule.temperature)
+        drawn = sampled.detach().requires_grad_()
+
+        def of(rows: list[int]) -> Gates:
+            return drawn if self.keep is None else drawn[rows]
+
+        def by_logit(by_gate: Gates) -> Tensor:
+            by_gate = by_gate if self.keep is None else clipped(by_gate)
+            return torch.autograd.grad(sampled, logits, by_gate, retain_graph=True)[0]
+
+        own, theirs = torch.zeros_like(drawn), torch.zeros_like(drawn)
+        for part in batch.parts(lambda part: self.pooled(of(part.rows), part.batch)):
+            loss = batch.fidelity(self.pooled(of(part.rows), part.batch), part)
+            own += torch.autograd.grad(loss, drawn)[0]
             if part.complement is not None:
-                drawn = self.draw(logits, step, len(part.complement.lengths))
-                loss = self.completeness(self.pooled(drawn, part.complement, True), part, point)
-                (theirs,) = torch.autograd.grad(loss, logits)
-                total += capped(theirs, own, self.schedule.complement_cap)
-        return total
+                loss = batch.completeness(self.pooled(of(part.flipped), part.complement, True), part)
+                theirs += torch.autograd.grad(loss, drawn)[0]
+        (total,) = torch.autograd.grad(schedule.sparsity_at(batch.step) * sparsity(logits), logits)
+        own = by_logit(own)
+        return total + own + capped(by_logit(theirs), own, schedule.complement_cap)
 
     def step(self, step: int, updates: int, caution: float) -> dict[str, Any]:
         schedule, logits = self.schedule, self.state["logits"]
-        point: dict[str, Any] = {"sparsity": schedule.sparsity_at(step)}
-        mean, square = self.adam(self.gradient(step, point), updates)
+        gradient, point = self.with_batch(step, self.gradient)
+        point["sparsity"] = schedule.sparsity_at(step)
+        mean, square = self.adam(gradient, updates)
         rate = caution * schedule.rate_at(step)
         if self.keep is not None:
             # Plain Adam would move an edge of no consequence as fast as a vital one.

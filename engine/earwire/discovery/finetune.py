@@ -8,10 +8,12 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
-from earwire.circuit.forward import run_blocks
+from earwire.circuit.forward import readout, run_blocks
 from earwire.circuit.packed import Packed
 from earwire.circuit.task import Clips, Head, Outputs
-from earwire.discovery.phase import Phase, Problem
+from earwire.discovery.batch import Batch
+from earwire.discovery.phase import Phase
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule
 from earwire.models.blocks import Blocks
 
@@ -53,10 +55,12 @@ class _Layers:
     def bias(self, block: int, name: str) -> Tensor:
         return self._parts[self._places[block, name] + 1]
 
+    def pooled(self, batch: Packed) -> Float[Tensor, "clip width"]:
+        tuned = range(first_tuned(self.blocks), self.blocks.shape.blocks)
+        return readout(self.blocks, batch, run_blocks(self, batch, tuned))
+
     def __call__(self, batch: Packed) -> Outputs:
-        count = self.blocks.shape.blocks
-        x = run_blocks(self, batch, range(first_tuned(self.blocks), count))
-        return self.head(batch.pool(self.blocks.before(2 * count, x)))
+        return self.head(self.pooled(batch))
 
 
 class TuningPhase(Phase):
@@ -75,17 +79,17 @@ class TuningPhase(Phase):
     def _layers(self, values: Tensor) -> _Layers:
         return _Layers(self.blocks, values.to(self.blocks.device), self.problem.task.outputs)
 
-    def step(self, step: int, updates: int, caution: float) -> dict[str, Any]:
-        task, values = self.problem.task, self.state["values"].detach().requires_grad_()
-        point = {"loss": 0.0, "skill": 0.0}
-        for part in self.parts(step):
-            outputs = self._layers(values)(part.batch)
-            loss = part.share * task.fidelity(outputs, part.clips)
-            loss.backward()
-            point["loss"] += loss.item()
-            point["skill"] += part.share * task.skill(outputs.detach(), part.clips)
+    def _gradient(self, batch: Batch) -> Tensor:
+        values = self.state["values"].detach().requires_grad_()
+        for part in batch.parts(lambda part: self._layers(values).pooled(part.batch)):
+            layers = self._layers(values)
+            batch.fidelity(layers.pooled(part.batch), part, layers.head).backward()
         assert values.grad is not None
-        mean, square = self.adam(values.grad / values.grad.norm().clamp(min=1), updates)
+        return values.grad
+
+    def step(self, step: int, updates: int, caution: float) -> dict[str, Any]:
+        gradient, point = self.with_batch(step, self._gradient)
+        mean, square = self.adam(gradient / gradient.norm().clamp(min=1), updates)
         rate = caution * self.schedule.rate_at(step)
         self.state["values"].addcdiv_(mean, square.sqrt_().add_(1e-8), value=-rate)
         return point

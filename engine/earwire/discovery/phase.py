@@ -1,49 +1,20 @@
-"""What the phases of a discovery share: the problem, its batches and its loss."""
+"""What the phases of a discovery share."""
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from earwire.circuit.features import Features
-from earwire.circuit.packed import Packed
-from earwire.circuit.task import Clips, Head, Outputs, Task
+from earwire.circuit.task import Clips, Outputs
+from earwire.discovery.batch import Batch
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule
 
-# Validation during a search uses at most about this many frames.
-_VALIDATION_FRAMES = 8000
-
-
-@dataclass(frozen=True)
-class Problem:
-    """All that a search may see, which excludes the test split."""
-
-    features: Features
-    task: Task
-    head: Head
-    train: list[int]
-    validation: list[int]
-    seed: int
-
-    @cached_property
-    def checked(self) -> list[int]:
-        return self.features.sample(self.validation, _VALIDATION_FRAMES)
-
-
-@dataclass(frozen=True)
-class Part:
-    """Clips that go through the model together, and their share of the step's loss."""
-
-    clips: list[int]
-    batch: Packed
-    complement: Packed | None
-    share: float
+T = TypeVar("T")
 
 
 class Phase(ABC):
@@ -84,45 +55,14 @@ class Phase(ABC):
     def key(self, step: int) -> int:
         return int(self.rng(0, step).integers(2**32))
 
-    def parts(self, step: int) -> Iterator[Part]:
-        """The step's clips: one part if they are thinned, else as many as memory needs."""
-        schedule, features, train = self.schedule, self.problem.features, self.problem.train
-        first = step * schedule.clips
-        epoch, offset = divmod(first, len(train))
-        order = np.concatenate([self.rng(1, epoch + e).permutation(len(train)) for e in (0, 1)])
-        clips = [train[place] for place in order[offset : offset + schedule.clips]]
-        groups = [clips]
-        if schedule.frames is None:
-            groups = [[clips[place] for place in places] for places in features.batches(clips)]
-        rng = self.rng(2, step)
-        for group in groups:
-            complement = None
-            if schedule.completeness and step % schedule.complement_every == 0:
-                few = group[: schedule.complement_clips]
-                complement = features.thinned(few, schedule.frames, rng)
-            batch = features.thinned(group, schedule.frames, rng)
-            yield Part(group, batch, complement, len(group) / len(clips))
+    def with_batch(self, step: int, work: Callable[[Batch], T]) -> tuple[T, dict[str, Any]]:
+        """Do a step's passes, in smaller parts if memory runs out. Also returns the curve's point."""
 
-    def fidelity(self, pooled: Tensor, part: Part, step: int, point: dict[str, Any]) -> Tensor:
-        """The part's share of the fidelity term, which is also added to the curve's point."""
-        task, schedule = self.problem.task, self.schedule
-        judged = outputs = self.problem.head(pooled)
-        if schedule.density is not None:
-            judged = task.steadied(outputs.detach(), part.clips, 1.0, schedule.spread)
-            outputs = task.steadied(
-                outputs, part.clips, schedule.centring_at(step), schedule.spread
-            )
-        loss = part.share * task.fidelity(outputs, part.clips, schedule.smoothing)
-        point["loss"] = point.get("loss", 0) + loss.item()
-        point["skill"] = point.get("skill", 0) + part.share * task.skill(
-            judged.detach(), part.clips
-        )
-        return loss
+        def attempt() -> tuple[T, dict[str, Any]]:
+            batch = Batch(self.problem, self.schedule, step, self.rng)
+            return work(batch), batch.point
 
-    def completeness(self, pooled: Tensor, part: Part, point: dict[str, Any]) -> Tensor:
-        loss = part.share * self.problem.task.completeness(self.problem.head(pooled))
-        point["completeness"] = point.get("completeness", 0) + loss.item()
-        return self.schedule.completeness * loss
+        return self.problem.features.room.fitting(attempt)
 
     def start_moments(self, like: Tensor) -> None:
         self.state["mean"], self.state["square"] = torch.zeros_like(like), torch.zeros_like(like)

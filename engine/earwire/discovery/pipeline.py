@@ -2,6 +2,7 @@
 
 import hashlib
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,13 +15,14 @@ from earwire import __version__
 from earwire.circuit.features import Features
 from earwire.circuit.forward import run_blocks
 from earwire.circuit.graph import Graph
-from earwire.circuit.network import Network, front_end_alone
+from earwire.circuit.network import Network
 from earwire.circuit.probe import fit_head, random_head
 from earwire.circuit.task import Head, Task, task_of
 from earwire.data import Dataset
 from earwire.discovery import finetune
 from earwire.discovery.edges import EdgePhase, HeadPhase, heads_needed
-from earwire.discovery.phase import Phase, Problem
+from earwire.discovery.phase import Phase
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Recipe, recipe_for
 from earwire.discovery.search import History, Learned, search
 from earwire.discovery.settings import Settings
@@ -85,18 +87,18 @@ class Discovery:
         drawn = (plan.randomised, settings.seed) if plan.randomised else None
         self.model_key = _key(encoder.front_end_key, shape, drawn, encoder.device.type)
 
-    def run(self) -> Found:
+    def run(self, revise: Callable[[Recipe], Recipe] = lambda recipe: recipe) -> Found:
         settings, plan, shape = self.settings, self.settings.plan, self.encoder.blocks.shape
         features = Features.cached(self.encoder, self.dataset.clips, self.report)
         task = task_of(self.dataset, settings.weighted)
         task = _shuffled(task, self.dataset, settings.seed) if plan.shuffled else task
         typical = statistics.median_low(features.lengths[index] for index in self.train)
-        recipe = recipe_for(settings, len(self.train), typical)
+        recipe = revise(recipe_for(settings, len(self.train), typical, self.dataset.is_text))
         graph = Graph(shape.blocks, shape.heads, settings.window, settings.k)
         network = replace(Network.whole(self.encoder.blocks), graph=graph)
 
         everything = range(len(self.dataset.clips))
-        front_end_head = self._fit(task, features.map(front_end_alone, everything))
+        front_end_head = self._fit(task, features.map(network.front_end_alone, everything))
         if plan.head == "random":
             dense, head = None, random_head(task.outputs, shape.width, settings.seed)
         else:

@@ -9,9 +9,12 @@ from earwire.discovery.settings import Settings, Setup
 
 QUICK_BLOCKS = 3
 # Target shares of weights and of edges.
-DENSITIES = {"quick": (0.09, 0.09), "standard": (0.045, 0.025)}
+DENSITIES = {"quick": (0.09, 0.09), "standard": (0.027, 0.016)}
+_FIRST_STANDARD = (0.045, 0.025)
 # Passes over the training clips, least and most weight steps, edge steps, and frames in a step.
 _BUDGETS = {"quick": (12, 100, 160, 60, 400), "standard": (16, 200, 1600, 120, 560)}
+# How many weights are candidates for each one that is kept.
+_CHOICE = 5
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Schedule:
     ramp: tuple[tuple[float, float], ...] = ()
     decay: float = 0.0
     # earwire's recipe.
+    # The share of each row's weights, the largest, among which the mask chooses.
+    candidates: float = 1.0
     least_noise: float = 0.0
     magnitude: float = 0.0
     centring: float = 0.0
@@ -79,9 +84,9 @@ class Recipe:
         return sum(s.steps * s.clips * (s.frames or typical_frames) for s in phases)
 
 
-def blocks_for(settings: Settings) -> int | None:
-    """At most how many of the model's first blocks to use. None: all."""
-    return settings.blocks or (QUICK_BLOCKS if settings.preset == "quick" else None)
+def blocks_for(settings: Settings, own_head: bool = False) -> int | None:
+    """At most how many of the model's first blocks to use. None: all, as its own head needs."""
+    return settings.blocks or (QUICK_BLOCKS if settings.preset == "quick" and not own_head else None)
 
 
 def _paper(clips: int, steps: int | None) -> Recipe:
@@ -103,13 +108,14 @@ def _paper(clips: int, steps: int | None) -> Recipe:
     return Recipe(weights, edges, None, 0.0, steps or 20 * math.ceil(clips / 16))
 
 
-def recipe_for(settings: Settings, train_clips: int, typical_frames: int) -> Recipe:
+def recipe_for(settings: Settings, train_clips: int, typical_frames: int, text: bool = False) -> Recipe:
     if settings.preset == "paper":
         return _paper(train_clips, settings.steps)
     epochs, least, most, edge_steps, budget = _BUDGETS[settings.preset]
-    weight_density, edge_density = DENSITIES[settings.preset]
-    frames = min(typical_frames, max(1, round(1.45 * math.sqrt(typical_frames))), 24)
-    clips = min(train_clips, max(24, min(64, budget // frames)))
+    first = settings.preset == "standard" and settings.edition == 1
+    weight_density, edge_density = _FIRST_STANDARD if first else DENSITIES[settings.preset]
+    frames = None if text else min(typical_frames, max(1, round(1.45 * typical_frames**0.5)), 24)
+    clips = min(train_clips, max(24, min(64, budget // (frames or typical_frames))))
     steps = settings.steps or min(most, max(least, epochs * train_clips // clips))
     weights = Schedule(
         steps=steps,
@@ -131,6 +137,9 @@ def recipe_for(settings: Settings, train_clips: int, typical_frames: int) -> Rec
         warm_up=10,
         cool_down=0.5,
     )
+    if text or (settings.preset == "standard" and not first):
+        share = min(1.0, _CHOICE * (weights.density or 1))
+        weights = replace(weights, candidates=share if share < 0.5 else 1.0, complement_every=4)
     edges = Schedule(
         steps=max(10, min(steps, edge_steps)),
         clips=min(clips, 24),

@@ -1,11 +1,12 @@
 """What a user chooses for one discovery. Importing this file does not import PyTorch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from earwire.errors import EarwireError
 
 DEFAULT_MODEL = "facebook/wav2vec2-base-960h"
+DEFAULT_TEXT_MODEL = "openai-community/gpt2"
 PRESETS = ("quick", "standard", "paper")
 WINDOWS = ("qk", "qkv", "qkv-mlp")
 
@@ -72,6 +73,9 @@ class Settings:
     steps: int | None = None
     weighted: bool = True
     control: str | None = None
+    # Not a choice: a run is resumed and checked under the presets that it began with. Edition 1
+    # has another `standard` recipe, and fits a head even to a fine-tuned classifier.
+    edition: int = 2
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str) or not self.model.strip():
@@ -109,6 +113,10 @@ class Settings:
             object.__setattr__(self, "window", self.setup)
         elif self.setup == "discogp" and window is not None:
             object.__setattr__(self, "setup", window)
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "edition"}
 
     @property
     def plan(self) -> Setup:

@@ -8,11 +8,15 @@ from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.forward import forward
-from earwire.circuit.matrices import MaskedWeights, masked_matrix
 from earwire.circuit.network import Network
+from earwire.circuit.packed import Packed
+from earwire.circuit.stack import DenseStack
 from earwire.circuit.task import Clips, Outputs
 from earwire.discovery import gates
-from earwire.discovery.phase import Phase, Problem, capped
+from earwire.discovery.batch import Batch, Part
+from earwire.discovery.candidates import Candidates
+from earwire.discovery.phase import Phase, capped
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule
 from earwire.discovery.whitening import Whitener
 from earwire.models.blocks import Blocks, Slot
@@ -25,21 +29,15 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, sampled: "SampledWeights", slot: Slot) -> Tensor:
-        weights, split = sampled.blocks.weights, sampled.split
-        ctx.matrix = masked_matrix(slot, weights, sampled.mask)
         ctx.sampled, ctx.slot = sampled, slot
         ctx.save_for_backward(x)
-        y = ctx.matrix(x)
-        if split < len(x):
-            y[split:].neg_().addmm_(x[split:], slot.matrix(weights).T).add_(slot.bias(weights))
-        return y
+        return sampled.product(slot, x, False)
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
         sampled, slot, (x,) = ctx.sampled, ctx.slot, ctx.saved_tensors
-        split, dx = sampled.split, ctx.matrix.back(dy)
+        dx, split = sampled.product(slot, dy, True), sampled.split
         if split < len(x):
-            dx[split:].neg_().addmm_(dy[split:], slot.matrix(sampled.blocks.weights))
             cap = sampled.schedule.complement_cap
             dy = torch.cat([dy[:split], -capped(dy[split:], dy[:split], cap)])
         sampled.add_gradient(slot, x, dy)
@@ -49,10 +47,10 @@ class _Linear(torch.autograd.Function):
 class SampledWeights:
     """The blocks' layers under one step's mask. `gradient` is that of the masked weights."""
 
-    def __init__(self, blocks: Blocks, schedule: Schedule, state: dict[str, Tensor]) -> None:
-        self.blocks, self.schedule = blocks, schedule
-        self.mask = torch.zeros_like(blocks.weights, dtype=torch.bool)
-        self.gradient = torch.zeros_like(blocks.weights)
+    def __init__(self, candidates: Candidates, schedule: Schedule, state: dict[str, Tensor]) -> None:
+        self.candidates, self.blocks, self.schedule = candidates, candidates.blocks, schedule
+        self.mask = torch.zeros_like(candidates.values, dtype=torch.bool)
+        self.gradient = torch.zeros_like(candidates.values)
         self.whiten = Whitener(state)
         self.split = self.step = 0
         self.adding = False
@@ -61,7 +59,29 @@ class SampledWeights:
         return _Linear.apply(x, self, self.blocks.shape.slots[block, name])
 
     def bias(self, block: int, name: str) -> Tensor:
-        return MaskedWeights(self.blocks, self.mask).bias(block, name)
+        return self.candidates.matrix(self.blocks.shape.slots[block, name], self.mask).bias[0]
+
+    def product(self, slot: Slot, x: Float[Tensor, "frame _"], back: bool) -> Tensor:
+        """The layer's output or, going `back`, its input's gradient."""
+        masked, split = self.candidates.matrix(slot, self.mask), self.split
+        matrix, bias = slot.matrix(self.blocks.weights), slot.bias(self.blocks.weights)
+        if isinstance(masked, DenseStack):
+            own, y = masked.matrices[0], x.new_empty(len(x), slot.columns if back else slot.rows)
+            for rows in (slice(split), slice(split, None))[: 1 + (split < len(x))]:
+                if rows.start is None:
+                    own_bias = masked.bias[0]
+                else:
+                    own, own_bias = torch.sub(matrix, own, out=own), bias - own_bias
+                if back:
+                    torch.mm(x[rows], own, out=y[rows])
+                else:
+                    torch.addmm(own_bias, x[rows], own.T, out=y[rows])
+            return y
+        y = (masked.back if back else masked)(x[None]).squeeze(0)
+        if split < len(x):
+            y[split:].addmm_(x[split:], matrix if back else matrix.T, beta=-1)
+            y[split:] += 0 if back else bias
+        return y
 
     def add_gradient(
         self, slot: Slot, x: Float[Tensor, "frame column"], dy: Float[Tensor, "frame row"]
@@ -69,8 +89,7 @@ class SampledWeights:
         name, (inputs, outputs) = f"{slot.block}.{slot.name}", self.schedule.whiten
         x = self.whiten(f"{name}.inputs", x, self.split, inputs, self.step)
         dy = self.whiten(f"{name}.outputs", dy, self.split, outputs, self.step)
-        slot.matrix(self.gradient).addmm_(dy.T, x, beta=int(self.adding))
-        slot.bias(self.gradient).addmv_(dy.T, dy.new_ones(len(dy)), beta=int(self.adding))
+        self.candidates.add_gradient(slot, self.gradient, x, dy, self.adding)
 
 
 class WeightPhase(Phase):
@@ -79,45 +98,49 @@ class WeightPhase(Phase):
 
     def __init__(self, problem: Problem, schedule: Schedule, blocks: Blocks) -> None:
         super().__init__(problem, schedule)
-        self.blocks = blocks
-        self.state["logits"] = logits = torch.full_like(blocks.weights, schedule.start)
+        self.blocks, self.candidates = blocks, Candidates(blocks, schedule.candidates)
+        candidates = self.candidates
+        # The target, as a share of the candidates.
+        self.density = schedule.density and min(1, schedule.density / candidates.share)
+        self.state["logits"] = logits = torch.full_like(candidates.values, schedule.start)
         for slot in blocks.shape.slots.values() if schedule.magnitude else []:
             # Large weights start nearer to being on. 0.8 is a normal variable's mean size.
-            size = slot.of(blocks.weights).abs()
-            size = (size / size.square().mean().sqrt().clamp(min=1e-12)).clamp_(max=3)
-            slot.of(logits).add_(size - 0.8, alpha=schedule.magnitude)
+            typical = slot.of(blocks.weights).square().mean().sqrt().clamp(min=1e-12)
+            size = (candidates.of(slot, candidates.values).abs() / typical).clamp_(max=3)
+            candidates.of(slot, logits).add_(size - 0.8, alpha=schedule.magnitude)
         self.start_moments(logits)
-        self.sampled = SampledWeights(blocks, schedule, self.state)
+        self.sampled = SampledWeights(candidates, schedule, self.state)
 
     def sample(self, step: int) -> float:
         """Draw the step's mask, and return the sparsity step that went before."""
         logits, schedule = self.state["logits"], self.schedule
-        shrink = 0.0 if schedule.density is None else gates.sparsity_step(logits, schedule.density)
+        shrink = 0.0 if self.density is None else gates.sparsity_step(logits, self.density)
         tensors = [logits, self.sampled.mask]
         gates.fused(
             gates.shrink_and_sample, tensors, self.key(step), schedule.noise_at(step), shrink
         )
         return shrink
 
-    def backpropagate(self, step: int) -> dict[str, Any]:
+    def _pooled(self, part: Part, flipped: Packed | None = None) -> Float[Tensor, "clip width"]:
+        self.sampled.split = len(part.batch.frames)
+        batch = part.batch if flipped is None else Packed.joined([part.batch, flipped])
+        batch.frames.requires_grad_()  # or autograd would never call the layers
+        return forward(self.sampled, batch)
+
+    def backpropagate(self, batch: Batch) -> None:
         """Fill `sampled.gradient` from the fidelity and completeness terms."""
-        point: dict[str, Any] = {}
-        for number, part in enumerate(self.parts(step)):
-            sampled, count = self.sampled, len(part.clips)
-            sampled.step, sampled.split, sampled.adding = step, len(part.batch.frames), number > 0
-            batch = part.batch if part.complement is None else part.batch + part.complement
-            batch.frames.requires_grad_()  # or autograd would never call the layers
-            pooled = forward(sampled, batch)
-            loss = self.fidelity(pooled[:count], part, step, point)
+        for number, part in enumerate(batch.parts(self._pooled)):
+            self.sampled.step, self.sampled.adding = batch.step, number > 0
+            pooled, count = self._pooled(part, part.complement), len(part.rows)
+            loss = batch.fidelity(pooled[:count], part)
             if part.complement is not None:
-                loss = loss + self.completeness(pooled[count:], part, point)
+                loss = loss + batch.completeness(pooled[count:], part)
             loss.backward()
-        return point
 
     def step(self, step: int, updates: int, caution: float) -> dict[str, Any]:
         schedule, state, gradient = self.schedule, self.state, self.sampled.gradient
         shrink = self.sample(step)
-        point = self.backpropagate(step)
+        _, point = self.with_batch(step, self.backpropagate)
         scale, eps = 1.0, 1e-8
         if schedule.density is not None:
             # Every step gets the same say, however large its loss.
@@ -127,7 +150,7 @@ class WeightPhase(Phase):
         unbias = math.sqrt(1 - beta2 ** (updates + 1))
         gates.fused(
             gates.adam_update,
-            [state["logits"], state["mean"], state["square"], gradient, self.blocks.weights],
+            [state["logits"], state["mean"], state["square"], gradient, self.candidates.values],
             self.key(step),
             schedule.noise_at(step),
             schedule.temperature,
@@ -141,6 +164,7 @@ class WeightPhase(Phase):
         )
         by_block = state["logits"].view(self.blocks.shape.blocks, -1)
         layers = (by_block[:, :: 1 + 2 * (by_block.shape[1] // 40_000)] > 0).float().mean(1)
+        layers *= self.candidates.share
         sparsity = shrink or schedule.sparsity_at(step)
         rounded = [round(share, 4) for share in layers.tolist()]
         return point | {"density": layers.mean().item(), "sparsity": sparsity, "layers": rounded}
@@ -149,9 +173,8 @@ class WeightPhase(Phase):
         return self.schedule.density is not None
 
     def result(self, final: bool) -> dict[str, Tensor]:
-        return {
-            "mask": gates.harden(self.state["logits"], self.schedule.density if final else None)
-        }
+        mask = gates.harden(self.state["logits"], self.density if final else None)
+        return {"mask": self.candidates.among_all(mask)}
 
     def outputs(self, result: dict[str, Tensor], clips: Clips) -> Outputs:
         network = Network.whole(self.blocks).with_weights(result["mask"])

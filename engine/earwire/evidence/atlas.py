@@ -9,7 +9,7 @@ from torch import Tensor
 
 from earwire.circuit.compact import Cut, Pass
 from earwire.circuit.network import Network
-from earwire.discovery.phase import Problem
+from earwire.discovery.problem import Problem
 from earwire.evidence.paths import MEASURE_ALL_BELOW, gate_gradients
 from earwire.progress import Progress, Report, silent
 

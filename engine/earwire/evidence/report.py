@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from earwire.circuit.features import Features
-from earwire.circuit.network import Network, front_end_alone
+from earwire.circuit.network import Network
 from earwire.circuit.task import Clips, Head, Outputs, Task
 from earwire.evidence import interventions, outcomes
 from earwire.evidence.card import NO_MASKS, NOT_RUN, QUESTIONS, RIVALS, SEARCHED, Check
@@ -40,7 +40,7 @@ def pool_rivals(
     if network.is_masked:
         for name, rival in (("circuit", network), ("complement", network.complement())):
             pooled[name] = features.map(rival, clips, report, f"Testing the {name}")
-    return pooled | {"front_end": features.map(front_end_alone, clips)}
+    return pooled | {"front_end": features.map(network.front_end_alone, clips)}
 
 
 def outputs_of(

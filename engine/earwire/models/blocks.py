@@ -1,14 +1,18 @@
 """A stack of transformer blocks, in the one form that every model family is converted to."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
+from earwire.errors import EarwireError
+
+_ADAPTER = ("norms", "in", "out")
 MATRICES = ("qkv", "out", "up", "down")
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
@@ -54,6 +58,16 @@ class Shape:
     post_norm: bool
     eps: float = 1e-5
     activation: str = "gelu"
+    # RMSNorm in place of LayerNorm.
+    rms: bool = False
+    # The MLP's first layer has two halves, of which one gates the other.
+    gated: bool = False
+    # A decoder: frames are tokens, none sees a later one, and the head reads the last.
+    causal: bool = False
+
+    def __post_init__(self) -> None:
+        if self.activation not in ACTIVATIONS:
+            raise EarwireError(f"its activation, {self.activation}, is not supported")
 
     @property
     def head_width(self) -> int:
@@ -62,7 +76,7 @@ class Shape:
     @cached_property
     def slots(self) -> dict[tuple[int, str], Slot]:
         d, h = self.width, self.hidden
-        sizes = {"qkv": (3 * d, d), "out": (d, d), "up": (h, d), "down": (d, h)}
+        sizes = {"qkv": (3 * d, d), "out": (d, d), "up": (h + h * self.gated, d), "down": (d, h)}
         slots, start = {}, 0
         for block in range(self.blocks):
             for name in MATRICES:
@@ -81,12 +95,54 @@ class Blocks:
     """The blocks' parameters. Sublayer 2i is block i's attention and 2i + 1 its MLP.
 
     `norms` holds each sublayer's LayerNorm scale and shift. A pre-LN model has one more pair,
-    applied before the head.
+    applied before the head. `extras` are parameters that only some families have, never masked:
+
+    | name | shape | for |
+    |---|---|---|
+    | `rotary` | dim / 2 | the angle by which a position turns each pair of q's and k's values |
+    | `distances` | head, 2n + 1 | an attention bias for each distance from -n to n |
+    | `distance_gates` | block, 2, dim + 1 | two logits that scale that bias, from the q stream |
+    | `distance_gains` | block, head | the weight of the second |
+    | `adapter_norms`, `adapter_in`, `adapter_out` | block, ... | a bottleneck after each MLP |
+
+    A matrix among them has its bias as its last column.
     """
 
     shape: Shape
     weights: Float[Tensor, " weight"]
     norms: Float[Tensor, "sublayer 2 width"]
+    extras: dict[str, Tensor] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        shape: Shape,
+        linears: Iterable[Iterable[tuple[Tensor, Tensor | None]]],
+        norms: Iterable[torch.nn.Module],
+        **extras: Tensor,
+    ) -> "Blocks":
+        """`linears` has, for each of `shape.slots`, the matrices and biases that it stacks."""
+        weights = torch.zeros(shape.size)
+        for slot, parts in zip(shape.slots.values(), linears, strict=True):
+            matrices, biases = zip(*parts, strict=True)
+            torch.cat(matrices, out=slot.matrix(weights))
+            own = slot.bias(weights).split([len(matrix) for matrix in matrices])
+            for place, bias in zip(own, biases, strict=True):
+                place += 0 if bias is None else bias
+        extras = {name: tensor.contiguous() for name, tensor in extras.items()}
+        return cls(shape, weights, torch.stack([norm_pair(norm) for norm in norms]), extras)
+
+    @property
+    def has_adapters(self) -> bool:
+        return "adapter_in" in self.extras
+
+    @cached_property
+    def empty_streams(self) -> Float[Tensor, "sublayer width"]:
+        """What a stream with no source holds before each sublayer, and after the last."""
+        empty = [self.norms.new_zeros(self.shape.width)]
+        for sublayer in range(2 * self.shape.blocks):
+            empty.append(self.after(sublayer, empty[-1]))
+        return torch.stack(empty)
 
     @property
     def device(self) -> torch.device:
@@ -94,6 +150,8 @@ class Blocks:
 
     def norm(self, sublayer: int, x: Float[Tensor, "... width"]) -> Float[Tensor, "... width"]:
         scale, shift = self.norms[sublayer]
+        if self.shape.rms:
+            return F.rms_norm(x, (self.shape.width,), scale, self.shape.eps)
         return F.layer_norm(x, (self.shape.width,), scale, shift, self.shape.eps)
 
     def before(self, sublayer: int, x: Float[Tensor, "... width"]) -> Float[Tensor, "... width"]:
@@ -102,10 +160,35 @@ class Blocks:
 
     def after(self, sublayer: int, x: Float[Tensor, "... width"]) -> Float[Tensor, "... width"]:
         """What a stream becomes once a sublayer's outputs are added to it."""
+        if self.has_adapters and sublayer % 2:
+            norm, into, out = (self.extras[f"adapter_{n}"][sublayer // 2] for n in _ADAPTER)
+            return x + affine(out, affine(into, F.layer_norm(x, x.shape[-1:], *norm)).relu())
         return self.norm(sublayer, x) if self.shape.post_norm else x
 
-    def activation(self, x: Float[Tensor, "... hidden"]) -> Float[Tensor, "... hidden"]:
+    def activation(self, x: Float[Tensor, "... inner"]) -> Float[Tensor, "... hidden"]:
+        if self.shape.gated:
+            gate, value = x.chunk(2, -1)
+            return ACTIVATIONS[self.shape.activation](gate) * value
         return ACTIVATIONS[self.shape.activation](x)
 
     def to(self, device: torch.device | str) -> "Blocks":
-        return replace(self, weights=self.weights.to(device), norms=self.norms.to(device))
+        extras = {name: tensor.to(device) for name, tensor in self.extras.items()}
+        return replace(
+            self, weights=self.weights.to(device), norms=self.norms.to(device), extras=extras
+        )
+
+
+def affine(matrix: Float[Tensor, "row column+1"], x: Float[Tensor, "... column"]) -> Tensor:
+    return F.linear(x, matrix[:, :-1], matrix[:, -1])
+
+
+def with_bias(linear: Any) -> Float[Tensor, "row column+1"]:
+    return torch.cat([linear.weight, linear.bias[:, None]], 1)
+
+
+def norm_pair(norm: Any) -> Float[Tensor, "2 width"]:
+    return torch.stack([norm.weight, getattr(norm, "bias", torch.zeros_like(norm.weight))])
+
+
+def stacked(*linears: Any) -> list[tuple[Tensor, Tensor | None]]:
+    return [(linear.weight, linear.bias) for linear in linears]

@@ -11,11 +11,12 @@ from typing import Any, Literal
 import torch
 
 from earwire.errors import EarwireError
-from earwire.models import wav2vec2
-from earwire.models.blocks import Shape
+from earwire.models import gpt2, llama, wav2vec2, whisper
+from earwire.models.blocks import Shape, with_bias
 from earwire.models.encoder import Encoder
+from earwire.models.tokens import Vocabulary
 
-ADAPTERS = {kind: adapter for adapter in (wav2vec2,) for kind in adapter.MODEL_TYPES}
+ADAPTERS = {kind: a for a in (wav2vec2, whisper, gpt2, llama) for kind in a.MODEL_TYPES}
 
 # Which parts are drawn at random in place of the checkpoint's.
 Randomised = Literal["blocks", "all"] | None
@@ -30,6 +31,7 @@ def canonical_name(model: str) -> str:
 @contextmanager
 def _loading(model: str) -> Iterator[None]:
     """Keep transformers' notes on unused output layers quiet, and word its errors for users."""
+    from huggingface_hub.errors import GatedRepoError
     from safetensors import SafetensorError
     from transformers.utils import logging
 
@@ -40,6 +42,11 @@ def _loading(model: str) -> Iterator[None]:
     except EarwireError as error:
         raise EarwireError(f"Cannot use the model '{model}': {error}.") from None
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        if isinstance(error.__cause__ or error, GatedRepoError):
+            raise EarwireError(
+                f"The model '{model}' is gated. Accept its terms on its Hugging Face page, then "
+                "log in with `hf auth login`, or set HF_TOKEN."
+            ) from error
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:240]
         raise EarwireError(
             f"Cannot load the model '{model}'. Give a Hugging Face id that can be reached, or a "
@@ -71,15 +78,46 @@ def model_family(model: str) -> str:
         return str(_config(model, None).model_type)
 
 
-def _preprocessing(model: str, revision: str | None) -> dict[str, Any]:
-    from transformers import Wav2Vec2FeatureExtractor
+def _classes(config: Any) -> list[str]:
+    """The labels of a fine-tuned classifier whose head reads the last block alone."""
+    kinds = ("ForSequenceClassification", "ForAudioClassification")
+    classifies = any(name.endswith(kinds) for name in config.architectures or ())
+    if not classifies or getattr(config, "use_weighted_layer_sum", True):
+        return []
+    return [str(config.id2label[place]) for place in range(config.num_labels)]
 
+
+def model_classes(model: str) -> list[str]:
+    with _loading(model):
+        return _classes(_config(model, None))
+
+
+def model_vocabulary(model: str) -> Vocabulary:
+    with _loading(model):
+        config = _config(model, None)
+        return Vocabulary(_preprocessor(model, None, config), config.max_position_embeddings)
+
+
+def _is_decoder(config: Any) -> bool:
+    return bool(ADAPTERS[config.model_type].shape_of(config).causal)
+
+
+def _preprocessor(model: str, revision: str | None, config: Any) -> Any:
+    """The tokenizer or the feature extractor. A folder of audio weights may leave it out."""
+    from transformers import AutoTokenizer, Wav2Vec2FeatureExtractor, WhisperFeatureExtractor
+
+    if _is_decoder(config):
+        tokenizer = AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
+        if not tokenizer.encode("a", add_special_tokens=False):
+            raise EarwireError("its tokenizer's files are missing")
+        return tokenizer
+    kind, default = Wav2Vec2FeatureExtractor, {}
+    if config.model_type == "whisper":
+        kind, default = WhisperFeatureExtractor, {"feature_size": config.num_mel_bins}
     files = ("preprocessor_config.json", "processor_config.json")
     if Path(model).is_dir() and not any((Path(model) / file).exists() for file in files):
-        settings = Wav2Vec2FeatureExtractor()
-    else:
-        settings = Wav2Vec2FeatureExtractor.from_pretrained(model, revision=revision or "main")
-    return {"normalise": settings.do_normalize, "rate": settings.sampling_rate}
+        return kind(**default)
+    return kind.from_pretrained(model, revision=revision or "main")
 
 
 def _revision(model: str, revision: str | None) -> str:
@@ -105,7 +143,7 @@ def load_encoder(
     seed: int = 0,
 ) -> Encoder:
     """Load a checkpoint's front end and its first `blocks` blocks (default: all)."""
-    from transformers import AutoModel
+    from transformers import AutoModel, AutoModelForAudioClassification, AutoModelForCausalLM
 
     with _loading(model):
         pinned = None if Path(model).is_dir() else revision
@@ -115,8 +153,12 @@ def load_encoder(
             raise EarwireError("its files have changed since this run was made")
         depth = config.num_hidden_layers
         config.num_hidden_layers = min(blocks or depth, depth)
+        if config.model_type == "whisper":
+            config.decoder_layers = 0
+        bare = AutoModelForCausalLM if _is_decoder(config) else AutoModel
+        kind = AutoModelForAudioClassification if _classes(config) else bare
         # PyTorch files are read with `weights_only`, which runs no code from them.
-        network, report = AutoModel.from_pretrained(
+        network, report = kind.from_pretrained(
             model,
             config=config,
             revision=pinned,
@@ -126,12 +168,13 @@ def load_encoder(
         )
         if missing := sorted(k for k in report["missing_keys"] if "masked_spec_embed" not in k):
             raise EarwireError(f"its files lack {len(missing)} weights, such as {missing[0]}")
-        encoder = encoder_of(network, model, found, **_preprocessing(model, pinned))
+        preprocessor = _preprocessor(model, pinned, config)
+        encoder = encoder_of(network, preprocessor, model, found)
     if randomised:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            drawn = AutoModel.from_config(config)
-        other = encoder_of(drawn, model, f"{found}-random-{seed}", **_preprocessing(model, pinned))
+            drawn = bare.from_config(config, dtype=torch.float32)
+        other = encoder_of(drawn, preprocessor, model, f"{found}-random-{seed}")
         source = other if randomised == "all" else encoder
         encoder = replace(source, blocks=other.blocks, revision=found)
     assert isinstance(encoder.front_end, torch.nn.Module)
@@ -139,19 +182,28 @@ def load_encoder(
     return replace(encoder, blocks=encoder.blocks.to(device), depth=depth)
 
 
-def encoder_of(
-    network: Any, name: str, revision: str, normalise: bool = True, rate: int = 16000
-) -> Encoder:
+def _classifier(network: Any) -> dict[str, torch.Tensor]:
+    """A projection of each frame, their mean and a linear layer are together one linear head."""
+    if not hasattr(network, "classifier"):
+        return {}
+    rows = network.classifier.weight @ with_bias(network.projector)
+    rows[:, -1] += network.classifier.bias
+    return dict(zip(_classes(network.config), rows, strict=True))
+
+
+def encoder_of(network: Any, preprocessor: Any, name: str, revision: str) -> Encoder:
     """Convert a Hugging Face model that is already in memory."""
     adapter = ADAPTERS[network.config.model_type]
     network.eval().requires_grad_(False)  # train() would turn on layer drop and SpecAugment
-    key = hashlib.sha256(json.dumps([revision, normalise, rate]).encode()).hexdigest()[:24]
+    rate = getattr(preprocessor, "sampling_rate", 0)
+    computes = [revision, getattr(preprocessor, "do_normalize", None), rate]
     return Encoder(
         name=name,
         revision=revision,
-        front_end=adapter.FrontEnd(network, normalise).eval(),
-        front_end_key=key,
+        front_end=adapter.front_end_of(network, preprocessor).eval(),
+        front_end_key=hashlib.sha256(json.dumps(computes).encode()).hexdigest()[:24],
         rate=rate,
         blocks=adapter.blocks_of(network),
         depth=network.config.num_hidden_layers,
+        classifier=_classifier(network),
     )

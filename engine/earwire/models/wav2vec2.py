@@ -1,23 +1,22 @@
-"""The adapter for wav2vec 2.0 and HuBERT, which name their parts alike."""
+"""The adapter for wav2vec 2.0 (with XLS-R and MMS), HuBERT and WavLM, which name parts alike."""
 
 from typing import Any
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from earwire.errors import EarwireError
-from earwire.models.blocks import ACTIVATIONS, Blocks, Shape
+from earwire.models.blocks import Blocks, Shape, norm_pair, stacked, with_bias
 
-MODEL_TYPES = ("wav2vec2", "hubert")
+MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
 
 
 def shape_of(config: Any) -> Shape:
-    if getattr(config, "add_adapter", False) or getattr(config, "adapter_attn_dim", None):
-        raise EarwireError("it has adapter layers, which are not part of the graph")
-    if config.hidden_act not in ACTIVATIONS:
-        raise EarwireError(f"its activation, {config.hidden_act}, is not supported")
+    if getattr(config, "add_adapter", False):
+        raise EarwireError("it has convolutions after its blocks, which are not part of the graph")
     return Shape(
         blocks=config.num_hidden_layers,
         heads=config.num_attention_heads,
@@ -30,32 +29,49 @@ def shape_of(config: Any) -> Shape:
 
 
 def blocks_of(model: Any) -> Blocks:
-    shape = shape_of(model.config)
-    weights, norms = [], []
-    for layer in model.encoder.layers:
+    shape, encoder = shape_of(model.config), model.base_model.encoder
+    linears, norms = [], []
+    for layer in encoder.layers:
         attention, mlp = layer.attention, layer.feed_forward
-        for linears in (
-            [attention.q_proj, attention.k_proj, attention.v_proj],
-            [attention.out_proj],
-            [mlp.intermediate_dense],
-            [mlp.output_dense],
-        ):
-            weights += [linear.weight.flatten() for linear in linears]
-            weights += [linear.bias for linear in linears]
+        linears.append(stacked(attention.q_proj, attention.k_proj, attention.v_proj))
+        linears += map(stacked, (attention.out_proj, mlp.intermediate_dense, mlp.output_dense))
         norms += [layer.layer_norm, layer.final_layer_norm]
-    if not shape.post_norm:
-        norms.append(model.encoder.layer_norm)
-    pairs = [torch.stack([norm.weight, norm.bias]) for norm in norms]
-    return Blocks(shape, torch.cat(weights).detach(), torch.stack(pairs).detach())
+    norms += [] if shape.post_norm else [encoder.layer_norm]
+    extras = _distance_bias(encoder.layers) if model.config.model_type == "wavlm" else {}
+    if getattr(encoder.layers[0], "adapter_layer", None) is not None:
+        extras |= _language_adapters([layer.adapter_layer for layer in encoder.layers])
+    return Blocks.of(shape, linears, norms, **extras)
+
+
+def _distance_bias(layers: Any) -> dict[str, Tensor]:
+    """WavLM's. It adds up eight gate logits in two groups, so their rows can be added instead."""
+    attentions = [layer.attention for layer in layers]
+    first = attentions[0]
+    distances = torch.arange(-first.max_distance, first.max_distance + 1)
+    gates = torch.stack([with_bias(attention.gru_rel_pos_linear) for attention in attentions])
+    return {
+        "distances": first.rel_attn_embed(first._relative_positions_bucket(distances)).T,
+        "distance_gates": gates.unflatten(1, (2, 4)).sum(2),
+        "distance_gains": torch.stack([a.gru_rel_pos_const.flatten() for a in attentions]),
+    }
+
+
+def _language_adapters(adapters: list[Any]) -> dict[str, Tensor]:
+    """MMS's, for the language that the checkpoint was saved with."""
+    return {
+        "adapter_norms": torch.stack([norm_pair(adapter.norm) for adapter in adapters]),
+        "adapter_in": torch.stack([with_bias(adapter.linear_1) for adapter in adapters]),
+        "adapter_out": torch.stack([with_bias(adapter.linear_2) for adapter in adapters]),
+    }
 
 
 class FrontEnd(nn.Module):
     """Everything before block 0. One clip at a time: it normalises over time, so padding
     would change every frame."""
 
-    def __init__(self, model: Any, normalise: bool) -> None:
+    def __init__(self, model: Any, preprocessor: Any) -> None:
         super().__init__()
-        self.normalise = normalise
+        self.normalise, model = preprocessor.do_normalize, model.base_model
         self.layers = model.feature_extractor.conv_layers
         self.projection = model.feature_projection
         self.position = model.encoder.pos_conv_embed
@@ -68,8 +84,8 @@ class FrontEnd(nn.Module):
         )
 
     @torch.no_grad()
-    def forward(self, samples: Float[Tensor, " sample"]) -> Float[Tensor, "frame width"]:
-        x = samples.to(self.taps[0])
+    def forward(self, samples: Float[np.ndarray, " sample"]) -> Float[Tensor, "frame width"]:
+        x = torch.tensor(np.asarray(samples)).to(self.taps[0])
         if self.normalise:
             x = (x - x.mean()) / (x.var(correction=0) + 1e-7).sqrt()
         x = x[:, None]
@@ -86,6 +102,9 @@ class FrontEnd(nn.Module):
         projected = self.projection(x[None])
         x = projected[0] if isinstance(projected, tuple) else projected
         return self.norm(x + self.position(x))[0]
+
+
+front_end_of = FrontEnd
 
 
 def _convolve(

@@ -18,7 +18,7 @@ from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification
 from earwire.data import Dataset
 from earwire.discovery.finetune import TUNED_BLOCKS, tuning_schedule
-from earwire.discovery.phase import Problem
+from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule, blocks_for, recipe_for
 from earwire.discovery.settings import Settings
 from earwire.discovery.weights import WeightPhase

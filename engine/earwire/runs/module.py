@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from earwire.circuit.compact import Compact
 from earwire.circuit.graph import Graph
-from earwire.circuit.stack import Stack
+from earwire.circuit.stack import SparseStack
 from earwire.circuit.task import Head
 from earwire.circuit.wiring import Wiring
 from earwire.errors import EarwireError
@@ -23,15 +23,16 @@ from earwire.storage import pack_bits, read_tensors, unpack_bits, write_tensors
 if TYPE_CHECKING:
     from earwire.runs.loaded import Loaded
 
-MODULE_VERSION = 1
+MODULE_VERSION = 2
 _SIDES = ("read", "write")
 
 
 def compact_tensors(compact: Compact) -> dict[str, torch.Tensor]:
     tensors = {"norms": compact.blocks.norms}
+    tensors |= {f"extras.{name}": tensor for name, tensor in compact.blocks.extras.items()}
     tensors["edges"] = torch.tensor(pack_bits(compact.wiring.live.numpy()))
     for sublayer, stacks in compact.layers.items():
-        for side, stack in zip(_SIDES, stacks, strict=True):
+        for side, stack in zip(_SIDES, (stack.compressed() for stack in stacks), strict=True):
             narrow = {"index": stack.index.short()} if stack.columns < 2**15 else {}
             tensors |= {f"{sublayer}.{side}.{n}": t for n, t in (stack.tensors | narrow).items()}
     return tensors
@@ -63,10 +64,8 @@ def _compact(tensors: dict[str, torch.Tensor], shape: Shape, device: torch.devic
         raise ValueError("its LayerNorms are for another model")
     for sublayer in dict.fromkeys(sublayers):
         count, inner = sublayers.count(sublayer), shape.hidden if sublayer % 2 else shape.head_width
-        sizes = [
-            (count * (1 if sublayer % 2 else 3), inner, shape.width),
-            (count, shape.width, inner),
-        ]
+        read = (1, inner + inner * shape.gated) if sublayer % 2 else (3 * count, inner)
+        sizes = [(*read, shape.width), (count, shape.width, inner)]
         stacks = []
         for side, (*rows, columns) in zip(_SIDES, sizes, strict=True):
             starts, index, values, bias = (
@@ -74,11 +73,12 @@ def _compact(tensors: dict[str, torch.Tensor], shape: Shape, device: torch.devic
                 for name in ("starts", "index", "values", "bias")
             )
             stacks.append(
-                Stack(starts.int(), index.int(), values.float(), bias.float().view(rows), columns)
+                SparseStack(starts.int(), index.int(), values.float(), bias.float().view(rows), columns)
             )
             stacks[-1].check()
-        layers[sublayer] = (stacks[0], stacks[1])
-    return Compact(Blocks(shape, norms.new_empty(0), norms), wiring, layers)
+        layers[sublayer] = (stacks[0].fastest(), stacks[1].fastest())
+    extras = {n[7:]: t.float().to(device) for n, t in tensors.items() if n.startswith("extras.")}
+    return Compact(Blocks(shape, norms.new_empty(0), norms, extras), wiring, layers)
 
 
 def load_module(path: Path, device: str | None = None) -> Predictor:

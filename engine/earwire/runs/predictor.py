@@ -30,7 +30,7 @@ class Predictor:
     scale: tuple[float, float] | None
 
     def frames(self, samples: Float[np.ndarray, " sample"]) -> Float[Tensor, "frame width"]:
-        return self.front_end(torch.tensor(samples))
+        return self.front_end(samples)
 
     @torch.no_grad()
     def answer(self, frames: Float[Tensor, "frame width"]) -> dict[str, Any]:

@@ -71,4 +71,8 @@ def call(name: str, *arguments: Tensor | int | float | None) -> None:
             converted.append(ctypes.c_float(argument))
         else:
             converted.append(ctypes.c_int64(argument))
-    getattr(library(), name)(*converted)
+    kernels = library()
+    assert kernels is not None
+    getattr(kernels, name)(*converted)
+    if kernels.scratch_failed():
+        raise MemoryError(f"{name} found no scratch memory")

@@ -1,83 +1,85 @@
-/* The streams of a finished circuit's readers, from lists of their live edges.
+/* What a finished circuit's readers read, from lists of their live edges.
    Twin: _mix in compact.py.
 
    Reader r adds the sources members[bounds[r]] to members[bounds[r + 1] - 1], which are in order
-   of sublayer; a negative one is cut. Each pass over a stream also gathers its sum and its sum of
-   squares, so that a LayerNorm is one pass and not three. */
-#include <math.h>
-#include <stdint.h>
-#include <string.h>
+   of sublayer; a negative one is cut. One pass applies a norm, adds the next sublayer's sources
+   and gathers the moments for its norm. Several frames go together, to share the norms' loads
+   and to hide the wait for their square roots. */
+#include "vectors.h"
 
-#ifdef __AVX512F__
-enum { LANES = 16 };
-#else
-enum { LANES = 8 };
-#endif
-typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef struct { float sum, squares; } Moments;
+enum { MOST = 4 };
 
-static inline float total(vec v) {
-    for (int half = LANES / 2; half; half /= 2)
-        for (int i = 0; i < half; i++) v[i] += v[i + half];
-    return v[0];
+typedef struct {
+    const float *const *sources;
+    const int64_t *strides, *sublayers, *members;
+    const float *norms, *empty;
+    int64_t post_norm, centred, stop, n;
+    float eps;
+} Plan;
+
+/* x = norm(before) + the sources; with no `gain`, before + the sources. */
+INLINE void pass(const Plan *p, const int F, float *x, const float *before, int64_t step,
+                 const float *gain, Standard *moments, const float **open, const int64_t *strides,
+                 int64_t used) {
+    const int64_t n = p->n;
+    vec sum[MOST] = {{0}}, squares[MOST] = {{0}};
+    float scale[MOST], offset[MOST];
+    EACH(f, F) scale[f] = moments[f].scale, offset[f] = -moments[f].mean * moments[f].scale;
+    STRETCHES(n, LANES,
+        vec y[MOST];
+        EACH(f, F) y[f] = load(before + f * step + i, left);
+        if (gain) {
+            vec g = load(gain + i, left), b = load(gain + n + i, left);
+            EACH(f, F) y[f] = (y[f] * scale[f] + offset[f]) * g + b;
+        }
+        for (int64_t s = 0; s < used; s++) EACH(f, F) y[f] += load(open[s] + f * strides[s] + i, left);
+        EACH(f, F) {
+            store(x + f * n + i, y[f], left);
+            sum[f] += y[f], squares[f] += y[f] * y[f];
+        }
+    )
+    EACH(f, F) moments[f] = standard(sum[f], squares[f], n, p->centred, p->eps);
 }
 
-/* x = VALUE, in which AT(p) stands for the matching part of the array p. */
-#define PASS(VALUE)                                                                   \
-    vec sum[2] = {{0}}, squares[2] = {{0}};                                           \
-    int64_t i = 0;                                                                    \
-    for (; i + 2 * LANES <= n; i += 2 * LANES)                                        \
-        for (int v = 0; v < 2; v++) {                                                 \
-            vec y = ((vec *)(x + i))[v] = VALUE(WIDE);                                \
-            sum[v] += y, squares[v] += y * y;                                         \
-        }                                                                             \
-    Moments m = {total(sum[0] + sum[1]), total(squares[0] + squares[1])};             \
-    for (; i < n; i++) {                                                              \
-        float y = x[i] = VALUE(ONE);                                                  \
-        m.sum += y, m.squares += y * y;                                               \
-    }                                                                                 \
-    return m;
-#define WIDE(p) (((const vec *)(p + i))[v])
-#define ONE(p) (p[i])
-
-static inline Moments add(float *x, const float *a, const float *b, int64_t n) {
-#define SUM(AT) (AT(a) + AT(b))
-    PASS(SUM)
-}
-
-static inline Moments normalise(float *x, Moments of, const float *gain, float eps, int64_t n) {
-    const float *shift = gain + n;
-    float mean = of.sum / n, variance = of.squares / n - mean * mean;
-    float scale = 1 / sqrtf((variance > 0 ? variance : 0) + eps);
-#define NORMED(AT) ((AT(x) - mean) * scale * AT(gain) + AT(shift))
-    PASS(NORMED)
+INLINE void stream(const Plan *p, const int F, int64_t at, int64_t end, int64_t frame, float *x) {
+    const int64_t n = p->n;
+    const float *open[end - at + 1], *gain = NULL;
+    int64_t strides[end - at + 1], step = 0;
+    while (at < end && p->members[at] < 0) at++;
+    int64_t j = at == end ? p->stop : p->sublayers[p->members[at]];
+    j = p->post_norm && j < 0 ? 0 : p->post_norm ? j : p->stop;
+    const float *before = p->empty + j * n;
+    Standard moments[MOST] = {{0}};
+    for (;; j++) {
+        int64_t used = 0;
+        for (; at < end && (p->members[at] < 0 || p->sublayers[p->members[at]] <= j); at++)
+            if (p->members[at] >= 0) {
+                strides[used] = p->strides[p->members[at]];
+                open[used] = p->sources[p->members[at]] + frame * strides[used];
+                used++;
+            }
+        if (!gain) pass(p, F, x, before, step, NULL, moments, open, strides, used);
+        else if (!used) pass(p, F, x, x, n, gain, moments, open, strides, 0);
+        else pass(p, F, x, x, n, gain, moments, open, strides, used);
+        if (j == p->stop + !p->post_norm) return;
+        gain = p->norms + 2 * j * n;
+    }
 }
 
 /* `empty[j]` is what a stream with no source holds before sublayer j. */
 void mix_live(const float *const *sources, const int64_t *strides, const int64_t *sublayers,
               const int64_t *bounds, const int64_t *members, const float *norms,
-              const float *empty, int64_t post_norm, int64_t stop, int64_t readers,
-              int64_t frames, int64_t n, float eps, float *streams) {
-#pragma omp parallel for schedule(static)
-    for (int64_t f = 0; f < frames; f++)
+              const float *empty, int64_t post_norm, int64_t centred, int64_t stop,
+              int64_t readers, int64_t frames, int64_t n, float eps, float *streams) {
+    const Plan p = {sources, strides, sublayers, members, norms, empty, post_norm, centred, stop, n, eps};
+    const int64_t whole = frames / MOST;
+#pragma omp parallel for schedule(static) collapse(2)
+    for (int64_t job = 0; job < (frames + MOST - 1) / MOST; job++)
         for (int64_t r = 0; r < readers; r++) {
-            float *x = streams + (r * frames + f) * n;
-            int64_t at = bounds[r], end = bounds[r + 1];
-            while (at < end && members[at] < 0) at++;
-            if (at == end) {
-                memcpy(x, empty + stop * n, n * sizeof *x);
-                continue;
-            }
-            int64_t j = sublayers[members[at]];
-            const float *before = empty + (j > 0 ? j : 0) * n;
-            Moments m = {0, 0};
-            for (; j < stop; j++) {
-                for (; at < end && (members[at] < 0 || sublayers[members[at]] == j); at++)
-                    if (members[at] >= 0) {
-                        m = add(x, before, sources[members[at]] + f * strides[members[at]], n);
-                        before = x;
-                    }
-                if (post_norm && j >= 0) m = normalise(x, m, norms + 2 * j * n, eps, n);
-            }
+            float *x = streams + r * frames * n;
+            if (job < whole) stream(&p, MOST, bounds[r], bounds[r + 1], job * MOST, x + job * MOST * n);
+            else
+                for (int64_t f = whole * MOST; f < frames; f++)
+                    stream(&p, 1, bounds[r], bounds[r + 1], f, x + f * n);
         }
 }

@@ -1,78 +1,154 @@
 /* Each reader's own stream, one frame at a time, so that the frame's sources stay in cache.
    Twin: _mix in mixing.py.
 
-   Step j adds the gated sources bounds[j] to bounds[j + 1] - 1 and then, if normed[j], applies
-   the LayerNorm norms[j]. Source s of frame f lies at sources[s] + f * strides[s].
-   Frame f uses the set of gates numbered sets[f]. */
-#include <math.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+   Step j adds the gated sources bounds[j] to bounds[j + 1] - 1 and then, if `normed`, applies
+   norms[j + 1]; norms[0] is the identity. Source s of frame f lies at sources[s] + f * strides[s],
+   and frame f uses the set of gates numbered sets[f]. Several readers go together, so that one
+   load of a source serves them all. */
+#include "vectors.h"
 
-typedef float vec __attribute__((vector_size(32), aligned(4), may_alias));
-
-static inline float dot(const float *a, const float *b, int64_t n) {
-    vec sum[4] = {{0}};
-    int64_t i = 0;
-    for (; i + 32 <= n; i += 32)
-        for (int v = 0; v < 4; v++) sum[v] += ((const vec *)(a + i))[v] * ((const vec *)(b + i))[v];
-    vec all = (sum[0] + sum[1]) + (sum[2] + sum[3]);
-    float total = ((all[0] + all[1]) + (all[2] + all[3])) + ((all[4] + all[5]) + (all[6] + all[7]));
-    for (; i < n; i++) total += a[i] * b[i];
-    return total;
-}
-
-static inline void add_scaled(float *restrict to, float scale, const float *restrict from, int64_t n) {
-    for (int64_t i = 0; i < n; i++) to[i] += scale * from[i];
-}
+enum { MOST = LANES == 16 ? 6 : 3 };
 
 typedef struct {
     const float *const *sources;
     const int64_t *strides, *bounds;
-    const uint8_t *normed;
-    const float *norms, *start, *ones;
-    int64_t steps, width;
+    const float *norms, *start;
+    int64_t steps, width, normed, centred;
     float eps;
 } Plan;
 
-/* One stream into x. Each step's standardised sum and its scale go to `kept` and `scales`. */
-static inline void run(const Plan *p, const float *gates, int64_t f, float *restrict x,
-                       float *restrict kept, int64_t kept_step, float *scales) {
-    int64_t n = p->width;
-    memcpy(x, p->start, n * sizeof *x);
-    for (int64_t j = 0; j < p->steps; j++, kept += kept_step) {
-        for (int64_t s = p->bounds[j]; s < p->bounds[j + 1]; s++)
-            if (gates[s] != 0) add_scaled(x, gates[s], p->sources[s] + f * p->strides[s], n);
-        if (!p->normed[j]) continue;
-        const float *restrict gain = p->norms + 2 * j * n, *restrict shift = gain + n;
-        float mean = dot(x, p->ones, n) / n;
-        for (int64_t i = 0; i < n; i++) x[i] -= mean;
-        float scale = scales[j] = 1 / sqrtf(dot(x, x, n) / n + p->eps);
-        for (int64_t i = 0; i < n; i++) {
-            kept[i] = x[i] * scale;
-            x[i] = kept[i] * gain[i] + shift[i];
+#define PLAN const float *const *sources, const int64_t *strides, const int64_t *bounds, \
+             const float *norms, const float *start, int64_t steps, int64_t width, \
+             int64_t normed, int64_t centred, float eps
+
+/* Each step's sums, before its norm, go to `sums` (`apart` 0: all to one place), and their
+   moments to `standards`. One pass applies a norm, adds the next sources and gathers moments. */
+INLINE void run(const Plan *p, const int R, const float *gates, int64_t f, float *sums,
+                int64_t apart, Standard (*standards)[MOST]) {
+    const int64_t n = p->width, count = p->bounds[p->steps];
+    const float *open[count + 1], *before = p->start;
+    float gate[count + 1][MOST];
+    EACH(r, R) standards[0][r] = (Standard){0, 1};
+    for (int64_t j = 0; j < p->steps; before = sums, sums += apart, j++) {
+        int64_t used = 0, step = j ? n : 0;
+        for (int64_t s = p->bounds[j]; s < p->bounds[j + 1]; s++) {
+            int any = 0;
+            EACH(r, R) any |= (gate[used][r] = gates[r * count + s]) != 0;
+            open[used] = p->sources[s] + f * p->strides[s];
+            used += any;
+        }
+        const float *gain = p->norms + 2 * j * n, *shift = gain + n;
+        const Standard *was = standards[j];
+        vec sum[MOST] = {{0}}, squares[MOST] = {{0}};
+        STRETCHES(n, 2 * LANES,
+            vec x[MOST][2];
+            EACH(v, 2) {
+                const int64_t at = i + v * LANES, rest = left - v * LANES;
+                vec g = load(gain + at, rest), b = load(shift + at, rest);
+                EACH(r, R)
+                    x[r][v] = (load(before + r * step + at, rest) - was[r].mean) * was[r].scale * g + b;
+            }
+            for (int64_t s = 0; s < used; s++) EACH(v, 2) {
+                vec source = load(open[s] + i + v * LANES, left - v * LANES);
+                EACH(r, R) x[r][v] += gate[s][r] * source;
+            }
+            EACH(r, R) EACH(v, 2) {
+                store(sums + r * n + i + v * LANES, x[r][v], left - v * LANES);
+                sum[r] += x[r][v], squares[r] += x[r][v] * x[r][v];
+            }
+        )
+        EACH(r, R) standards[j + 1][r] =
+            p->normed ? standard(sum[r], squares[r], n, p->centred, p->eps) : (Standard){0, 1};
+    }
+}
+
+INLINE void forward(const Plan *p, const int R, const float *gates, int64_t f, float *sums,
+                    float *streams, int64_t apart) {
+    const int64_t n = p->width;
+    const float *gain = p->norms + 2 * p->steps * n;
+    Standard standards[p->steps + 1][MOST];
+    run(p, R, gates, f, sums, 0, standards);
+    EACH(r, R) {
+        Standard s = standards[p->steps][r];
+        STRETCHES(n, LANES,
+            vec unit = (load(sums + r * n + i, left) - s.mean) * s.scale;
+            store(streams + r * apart + i, unit * load(gain + i, left) + load(gain + n + i, left), left);
+        )
+    }
+}
+
+INLINE void unnormalise(const Plan *p, float *d, const float *x, const float *gain, Standard s) {
+    const int64_t n = p->width;
+    vec sum[2] = {{0}}, product[2] = {{0}};
+    STRETCHES(n, 2 * LANES, EACH(v, 2) {
+        const int64_t at = i + v * LANES, rest = left - v * LANES;
+        vec scaled = load(d + at, rest) * load(gain + at, rest);
+        store(d + at, scaled, rest);
+        sum[v] += scaled, product[v] += scaled * (load(x + at, rest) - s.mean);
+    })
+    float mean = p->centred ? total(sum[0] + sum[1]) / n : 0;
+    float along = total(product[0] + product[1]) / n * s.scale * s.scale;
+    STRETCHES(n, LANES,
+        store(d + i, s.scale * (load(d + i, left) - mean - along * (load(x + i, left) - s.mean)), left);
+    )
+}
+
+INLINE void backward(const Plan *p, const int R, const float *gates, int64_t f, float *d,
+                     const float *d_streams, int64_t apart, float *const *d_sources, float *d_gates) {
+    const int64_t n = p->width, count = p->bounds[p->steps];
+    float *sums = d + MOST * n;
+    Standard standards[p->steps + 1][MOST];
+    run(p, R, gates, f, sums, R * n, standards);
+    EACH(r, R) memcpy(d + r * n, d_streams + r * apart, n * sizeof *d);
+    for (int64_t j = p->steps - 1; j >= 0; j--) {
+        for (int r = 0; r < R && p->normed; r++)
+            unnormalise(p, d + r * n, sums + (j * R + r) * n, p->norms + 2 * (j + 1) * n,
+                        standards[j + 1][r]);
+        for (int64_t s = p->bounds[j]; s < p->bounds[j + 1]; s++) {
+            const float *source = p->sources[s] + f * p->strides[s];
+            float gate[MOST];
+            int any = 0;
+            vec dot[MOST] = {{0}};
+            EACH(r, R) any |= (gate[r] = gates[r * count + s]) != 0;
+            if (any && d_sources[s]) {
+                float *to = d_sources[s] + f * n;
+                STRETCHES(n, LANES,
+                    vec x = load(source + i, left), sum = load(to + i, left);
+                    EACH(r, R) {
+                        vec own = load(d + r * n + i, left);
+                        dot[r] += own * x, sum += gate[r] * own;
+                    }
+                    store(to + i, sum, left);
+                )
+            } else
+                STRETCHES(n, LANES,
+                    vec x = load(source + i, left);
+                    EACH(r, R) dot[r] += load(d + r * n + i, left) * x;
+                )
+            EACH(r, R) d_gates[r * count + s] = total(dot[r]);
         }
     }
 }
 
-#define PLAN const float *const *sources, const int64_t *strides, const int64_t *bounds, \
-             const uint8_t *normed, const float *norms, const float *start, const float *ones, \
-             int64_t steps, int64_t width, float eps
+/* Calls `work` for readers r to r + R - 1, with R a constant. */
+#define READERS(work)                                                    \
+    for (int64_t r = 0; r < readers && memory;) {                        \
+        const float *own = gates + (sets[f] * readers + r) * bounds[steps]; \
+        if (readers - r >= MOST) { enum { R = MOST }; work; r += R; }    \
+        else if (readers - r >= 3) { enum { R = 3 }; work; r += R; }     \
+        else { enum { R = 1 }; work; r += R; }                           \
+    }
 
 void mix_forward(PLAN, const float *gates, const int64_t *sets, int64_t readers, int64_t frames,
                  float *streams) {
-    Plan p = {sources, strides, bounds, normed, norms, start, ones, steps, width, eps};
+    const Plan p = {sources, strides, bounds, norms, start, steps, width, normed, centred, eps};
 #pragma omp parallel
     {
-        float *x = malloc((2 * width + steps) * sizeof *x);
-#pragma omp for schedule(dynamic, 4)
+        float *memory = scratch(MOST * width);
+#pragma omp for schedule(dynamic, 2)
         for (int64_t f = 0; f < frames; f++)
-            for (int64_t r = 0; r < readers; r++) {
-                const float *gate = gates + (sets[f] * readers + r) * bounds[steps];
-                run(&p, gate, f, x, x + width, 0, x + 2 * width);
-                memcpy(streams + (r * frames + f) * width, x, width * sizeof *x);
-            }
-        free(x);
+            READERS(forward(&p, R, own, f, memory, streams + (r * frames + f) * width, frames * width))
+        free(memory);
     }
 }
 
@@ -80,32 +156,14 @@ void mix_forward(PLAN, const float *gates, const int64_t *sets, int64_t readers,
    frame, so that their sum does not depend on the number of threads. */
 void mix_backward(PLAN, const float *gates, const int64_t *sets, int64_t readers, int64_t frames,
                   const float *d_streams, float *const *d_sources, float *d_gates) {
-    Plan p = {sources, strides, bounds, normed, norms, start, ones, steps, width, eps};
-    int64_t count = bounds[steps], n = width;
+    const Plan p = {sources, strides, bounds, norms, start, steps, width, normed, centred, eps};
 #pragma omp parallel
     {
-        float *d = malloc(((steps + 1) * n + steps) * sizeof *d);
-        float *kept = d + n, *scales = kept + steps * n;
-#pragma omp for schedule(dynamic, 4)
+        float *memory = scratch((steps + 1) * MOST * width);
+#pragma omp for schedule(dynamic, 2)
         for (int64_t f = 0; f < frames; f++)
-            for (int64_t r = 0; r < readers; r++) {
-                const float *gate = gates + (sets[f] * readers + r) * count;
-                run(&p, gate, f, d, kept, n, scales);
-                memcpy(d, d_streams + (r * frames + f) * n, n * sizeof *d);
-                for (int64_t j = steps - 1; j >= 0; j--) {
-                    if (normed[j]) {
-                        const float *restrict unit = kept + j * n, *restrict gain = norms + 2 * j * n;
-                        for (int64_t i = 0; i < n; i++) d[i] *= gain[i];
-                        float mean = dot(d, ones, n) / n, along = dot(d, unit, n) / n;
-                        float scale = scales[j];
-                        for (int64_t i = 0; i < n; i++) d[i] = scale * (d[i] - mean - along * unit[i]);
-                    }
-                    for (int64_t s = bounds[j]; s < bounds[j + 1]; s++) {
-                        d_gates[(f * readers + r) * count + s] = dot(d, sources[s] + f * strides[s], n);
-                        if (gate[s] != 0 && d_sources[s]) add_scaled(d_sources[s] + f * n, gate[s], d, n);
-                    }
-                }
-            }
-        free(d);
+            READERS(backward(&p, R, own, f, memory, d_streams + (r * frames + f) * width,
+                             frames * width, d_sources, d_gates + (f * readers + r) * bounds[steps]))
+        free(memory);
     }
 }

@@ -1,0 +1,113 @@
+"""Running out of memory, on any device: smaller batches while there are any, then a message."""
+
+import gc
+import logging
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from earwire.errors import EarwireError
+
+T = TypeVar("T")
+# The CPU's allocator and MPS's raise a plain RuntimeError.
+_SIGNS = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
+_ADVICE = (
+    "Use shorter clips, fewer blocks (--blocks), a smaller model or another device (--device), or "
+    "close other programs."
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in _SIGNS)
+
+
+@contextmanager
+def must_fit(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise EarwireError(f"{what} does not fit in memory. {_ADVICE}") from None
+
+
+class Room:
+    """How many frames may go through the model at once: any number, until memory runs out."""
+
+    def __init__(self) -> None:
+        self.frames = math.inf
+        self._last: Sequence[int] = ()
+
+    def groups(self, lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+        """Places in `lengths`, shortest first, in groups that fit. A longer clip goes alone."""
+        groups: list[list[int]] = []
+        frames, most = 0, min(budget, self.frames)
+        for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+            if not groups or frames + lengths[place] > most:
+                groups.append([])
+                frames = 0
+            groups[-1].append(place)
+            frames += lengths[place]
+        for group in groups:
+            self._last = [lengths[place] for place in group]
+            yield group
+
+    def fitting(self, work: Callable[[], T]) -> T:
+        """Do work that takes its batches from `groups`; again with half of one that failed."""
+        while True:
+            try:
+                return work()
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error):
+                    raise
+            gc.collect()  # out here, where the error no longer holds the failed batch's tensors
+            if len(self._last) <= 1:
+                raise EarwireError(
+                    f"Even one clip of {sum(self._last):,} frames does not fit in memory. {_ADVICE}"
+                )
+            self.frames = math.ceil(sum(self._last) / 2)
+            logging.getLogger("earwire").warning(
+                "Out of memory: going on with %d frames at a time.", self.frames
+            )
+
+
+def free_bytes(device: torch.device, swap: bool = False) -> int:
+    """Within the container's limit, if there is one."""
+    import psutil
+
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    free = psutil.virtual_memory().available + swap * psutil.swap_memory().free
+    limit = Path("/sys/fs/cgroup/memory.max")
+    if limit.exists() and limit.read_text().strip().isdigit():
+        stated = dict(map(str.split, limit.with_name("memory.stat").read_text().splitlines()))
+        return min(free, int(limit.read_text()) - int(stated["anon"]))
+    return free
+
+
+@contextmanager
+def failing_in_time(device: torch.device) -> Iterator[None]:
+    """Linux grants more memory than it has, and kills the process that then uses it. Under this
+    limit the request fails instead, which `Room` can answer."""
+    if sys.platform != "linux" or device.type != "cpu":
+        yield
+        return
+    import resource
+
+    import psutil
+
+    before = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    ours = psutil.Process().memory_info().data + free_bytes(device, swap=True)
+    if soft == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (ours, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)

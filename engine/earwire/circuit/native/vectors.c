@@ -1,0 +1,22 @@
+/* The parts of vectors.h that are not worth inlining. */
+#include "vectors.h"
+
+vec load_part(const float *from, int left) {
+    vec v = {0};
+    memcpy(&v, from, left * sizeof *from);
+    return v;
+}
+
+void store_part(float *to, vec v, int left) {
+    if (left > 0) memcpy(to, &v, left * sizeof *to);
+}
+
+static int failed;
+
+float *scratch(int64_t floats) {
+    float *memory = aligned_alloc(64, (floats / 16 + 1) * 64);
+    if (!memory) __atomic_store_n(&failed, 1, __ATOMIC_RELAXED);
+    return memory;
+}
+
+int scratch_failed(void) { return __atomic_exchange_n(&failed, 0, __ATOMIC_RELAXED); }

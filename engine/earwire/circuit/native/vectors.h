@@ -1,0 +1,82 @@
+/* The widest vectors that the machine has, and what the kernels do with them. */
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef _OPENMP
+#include <omp.h>
+#else
+#define omp_get_max_threads() 1
+#endif
+
+#ifdef __AVX512F__
+#define LANES 16
+#define LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#else
+#define LANES 8
+#define LOW 0, 8, 1, 9, 2, 10, 3, 11
+#define HIGH 4, 12, 5, 13, 6, 14, 7, 15
+#endif
+typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
+typedef float quad __attribute__((vector_size(16)));
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (ivec){__VA_ARGS__})
+#endif
+
+/* Called with constant counts, such a function keeps its arrays of vectors in registers. */
+#define INLINE static inline __attribute__((always_inline))
+#define EACH(v, count) _Pragma("GCC unroll 16") for (int v = 0; v < (count); v++)
+
+/* Runs its body on `size` values from place i, of which `left` exist: all, but for the last. */
+#define STRETCHES(n, size, ...)                                                  \
+    {                                                                            \
+        int64_t i = 0;                                                           \
+        for (; i + (size) <= (n); i += (size)) { enum { left = size }; __VA_ARGS__ } \
+        if (i < (n)) { const int left = (n) - i; __VA_ARGS__ }                   \
+    }
+
+vec load_part(const float *from, int left);
+void store_part(float *to, vec v, int left);
+
+INLINE vec load(const float *from, int left) {
+    return left >= LANES ? *(const vec *)from : left > 0 ? load_part(from, left) : (vec){0};
+}
+
+INLINE void store(float *to, vec v, int left) {
+    if (left >= LANES) *(vec *)to = v;
+    else store_part(to, v, left);
+}
+
+INLINE float total(vec v) {
+    union { vec whole; quad parts[LANES / 4]; } u = {v};
+    EACH(i, LANES / 8) u.parts[i] += u.parts[i + LANES / 8];
+    quad q = LANES == 16 ? u.parts[0] + u.parts[1] : u.parts[0];
+    return (q[0] + q[2]) + (q[1] + q[3]);
+}
+
+INLINE void transpose_vectors(vec *a) {
+    EACH(stage, __builtin_ctz(LANES)) {
+        vec b[LANES];
+        EACH(i, LANES / 2) {
+            b[2 * i] = SHUFFLE(a[i], a[i + LANES / 2], LOW);
+            b[2 * i + 1] = SHUFFLE(a[i], a[i + LANES / 2], HIGH);
+        }
+        EACH(i, LANES) a[i] = b[i];
+    }
+}
+
+/* A LayerNorm's mean and scale. An RMSNorm is not `centred`. */
+typedef struct { float mean, scale; } Standard;
+
+INLINE Standard standard(vec sum, vec squares, int64_t n, int64_t centred, float eps) {
+    float mean = centred ? total(sum) / n : 0, variance = total(squares) / n - mean * mean;
+    return (Standard){mean, 1 / sqrtf((variance > 0 ? variance : 0) + eps)};
+}
+
+/* Scratch memory. A kernel that gets none skips its work, and its caller is told. */
+float *scratch(int64_t floats);

@@ -1,0 +1,24 @@
+"""All that a search may see, which excludes the test split."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from earwire.circuit.features import Features
+from earwire.circuit.task import Head, Task
+
+# Validation during a search uses at most about this many frames.
+VALIDATION_FRAMES = 8000
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: Features
+    task: Task
+    head: Head
+    train: list[int]
+    validation: list[int]
+    seed: int
+
+    @cached_property
+    def checked(self) -> list[int]:
+        return self.features.sample(self.validation, VALIDATION_FRAMES)

@@ -1,0 +1,63 @@
+"""What text models share: from a prompt to tokens and embeddings, and from an answer to a logit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from earwire.errors import EarwireError
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokenizer: Any
+    # The most tokens that the model reads.
+    context: int
+
+    def _plain(self, text: str) -> list[int]:
+        """A user's `<|endoftext|>` is those letters, not the token."""
+        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+
+    def prompt(self, text: str) -> list[int]:
+        """After the start token, which gives attention a place to rest that is no part of it."""
+        start, ids = self.tokenizer.bos_token_id, self._plain(text.strip())
+        if not ids:
+            raise EarwireError("the prompt is empty")
+        ids = ids if start is None else [start, *ids]
+        if len(ids) > self.context:
+            raise EarwireError(f"the prompt has {len(ids)} tokens; the model reads {self.context}")
+        return ids
+
+    def answer(self, text: str) -> int:
+        """The one token of a word that follows a space."""
+        ids = self._plain(f"a {text.strip()}")[len(self._plain("a")) :]
+        if len(ids) != 1:
+            pieces = " + ".join(repr(piece.strip()) for piece in self.pieces(ids[:6]))
+            raise EarwireError(f"the answer {text!r} is {len(ids)} tokens ({pieces}), not one")
+        if ids[0] == self.tokenizer.unk_token_id:
+            raise EarwireError(f"the answer {text!r} is not in the model's vocabulary")
+        return ids[0]
+
+    def pieces(self, ids: list[int]) -> list[str]:
+        return [self.tokenizer.decode([one]) for one in ids]
+
+
+class TokenFrontEnd(nn.Module):
+    """The embeddings, and the output layer at the blocks' other end."""
+
+    def __init__(self, model: Any, tokenizer: Any, positions: nn.Embedding | None = None) -> None:
+        super().__init__()
+        self.vocabulary = Vocabulary(tokenizer, model.config.max_position_embeddings)
+        self.words, self.output = model.get_input_embeddings(), model.get_output_embeddings()
+        self.positions = positions
+
+    @torch.no_grad()
+    def forward(self, prompt: str) -> Float[Tensor, "token width"]:
+        x = self.words.weight[self.vocabulary.prompt(prompt)]
+        return x if self.positions is None else x + self.positions.weight[: len(x)]
+
+    def output_rows(self, answers: list[str]) -> Float[Tensor, "answer width+1"]:
+        rows = self.output.weight[[self.vocabulary.answer(answer) for answer in answers]]
+        return nn.functional.pad(rows, (0, 1)).cpu()

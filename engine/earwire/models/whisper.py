@@ -1,0 +1,66 @@
+"""The adapter for Whisper's encoder.
+
+Whisper pads every clip to 30 s. Here the blocks get only the frames that the clip fills: those are
+the ones that Whisper's first block gets, but no head can look at the padding.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from earwire.errors import EarwireError
+from earwire.models.blocks import Blocks, Shape, stacked
+
+MODEL_TYPES = ("whisper",)
+# Padding is kept as far as the last frame's spectrum and convolutions reach.
+_MARGIN_FRAMES = 4
+
+
+def shape_of(config: Any) -> Shape:
+    return Shape(
+        blocks=config.encoder_layers,
+        heads=config.encoder_attention_heads,
+        width=config.d_model,
+        hidden=config.encoder_ffn_dim,
+        post_norm=False,
+        activation=config.activation_function,
+    )
+
+
+def blocks_of(model: Any) -> Blocks:
+    encoder, linears, norms = model.base_model.encoder, [], []
+    for layer in encoder.layers:
+        attention = layer.self_attn
+        linears.append(stacked(attention.q_proj, attention.k_proj, attention.v_proj))
+        linears += [stacked(attention.out_proj), stacked(layer.fc1), stacked(layer.fc2)]
+        norms += [layer.self_attn_layer_norm, layer.final_layer_norm]
+    return Blocks.of(shape_of(model.config), linears, [*norms, encoder.layer_norm])
+
+
+class FrontEnd(nn.Module):
+    def __init__(self, model: Any, preprocessor: Any) -> None:
+        super().__init__()
+        encoder, self.spectrum = model.base_model.encoder, preprocessor
+        self.first, self.second = encoder.conv1, encoder.conv2
+        self.positions = encoder.embed_positions
+
+    @torch.no_grad()
+    def forward(self, samples: Float[np.ndarray, " sample"]) -> Float[Tensor, "frame width"]:
+        hop, rate = 2 * self.spectrum.hop_length, self.spectrum.sampling_rate
+        frames, most = math.ceil(len(samples) / hop), self.positions.num_embeddings
+        if frames > most:
+            raise EarwireError(f"Whisper reads clips of at most {most * hop / rate:g} s.")
+        length = hop * min(most, frames + _MARGIN_FRAMES)
+        mel = self.spectrum(
+            np.asarray(samples), sampling_rate=rate, max_length=length, return_tensors="pt"
+        ).input_features.to(self.first.weight)
+        with torch.backends.cudnn.flags(enabled=False):  # cuDNN would round to TF32
+            x = nn.functional.gelu(self.second(nn.functional.gelu(self.first(mel))))
+        return x[0].T[:frames] + self.positions.weight[:frames]
+
+
+front_end_of = FrontEnd
