@@ -5,7 +5,8 @@ import torch
 
 import earwire
 from support.audio import write_tones
-from support.models import save_tiny_model
+from support.models import save_tiny_model, share_kernels
+from support.text import save_tiny_decoder, write_prompts
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -17,7 +18,7 @@ torch.set_num_threads(1)
 def home(tmp_path_factory):
     """No test touches the user's own home."""
     with pytest.MonkeyPatch.context() as patch:
-        path = tmp_path_factory.mktemp("home")
+        path = share_kernels(tmp_path_factory.mktemp("home"))
         patch.setenv("EARWIRE_HOME", str(path))
         patch.setenv("OMP_NUM_THREADS", "1")
         yield path
@@ -25,11 +26,11 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def new_home(tmp_path_factory, monkeypatch):
-    """Call it to move to an empty home, with nothing cached."""
+    """Call it to move to an empty home, with nothing cached but the compiled kernels."""
 
     def move():
         path = tmp_path_factory.mktemp("home")
-        monkeypatch.setenv("EARWIRE_HOME", str(path))
+        monkeypatch.setenv("EARWIRE_HOME", str(share_kernels(path)))
         return path
 
     return move
@@ -77,6 +78,16 @@ def finished(home, tones, quick, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EARWIRE_HOME", str(home))
         return earwire.discover(tones, tmp_path_factory.mktemp("runs") / "tones-run", **quick)
+
+
+@pytest.fixture(scope="session")
+def tiny_decoder(tmp_path_factory):
+    return str(save_tiny_decoder(tmp_path_factory.mktemp("tiny-decoder")))
+
+
+@pytest.fixture(scope="session")
+def prompts(tmp_path_factory):
+    return write_prompts(tmp_path_factory.mktemp("data") / "pets.csv")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,7 +1,7 @@
 """The Python interface. Each function imports what it needs, as PyTorch takes seconds to load."""
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,22 +59,25 @@ def discover(
     `choices` are the command's options: `model`, `preset`, `setup`, `window`, `k`, `seed`,
     `blocks`, `weight_density`, `edge_density`, `steps`, `weighted`, and those of the data.
     """
-    from earwire.discovery.settings import Settings
+    from earwire.discovery.settings import Settings, default_model
     from earwire.runs import registry
 
-    if "model" in choices:
+    if "edition" in choices:  # a run's own
+        raise TypeError("unexpected keyword argument 'edition'")
+    if named := "model" in choices:
         choices["model"] = str(choices["model"])
     settings, options = _take(choices, Settings), _data_options(choices)
     if out is not None:
         registry.destination(out)
     from earwire.data import list_clips
 
-    list_clips(data, options)
+    default = default_model(list_clips(data, options).is_text)
     from earwire.runs.execute import execute, vetted
+    from earwire.runs.pairing import paired
 
-    settings = vetted(settings, device)
+    settings = vetted(settings if named else replace(settings, model=default), device)
     with bars(progress) as report:
-        dataset = _read(data, options, report)
+        dataset = paired(_read(data, options, report), settings.model, options.skip_bad)
         run = registry.prepare(dataset, options, settings, device, out)
         run.uncancel()
         execute(run, dataset, device, report)
@@ -103,17 +106,23 @@ def evaluate(
     found.require_finished()
     data_options.setdefault("numeric", found.manifest["data"]["numeric"])
     with bars(progress) as report:
-        dataset = _read(data, _data_options(data_options), report, split=False)
+        options = _data_options(data_options)
+        dataset = _read(data, options, report, split=False)
         from earwire.runs.loaded import Loaded, require_same_labels
+        from earwire.runs.pairing import paired
 
+        dataset = paired(dataset, found.settings.model, options.skip_bad)
         require_same_labels(found, dataset)
-        return Loaded.of(found, device).evaluate(dataset, report)
+        return Loaded.of(found, device).with_answers(dataset.labels).evaluate(dataset, report)
 
 
 def predict(
     run: Where, clips: Where | Iterable[Where], *, device: str | None = None
 ) -> list[dict[str, Any]]:
-    """The circuit's label and probabilities for each clip. `run` may be an exported module."""
+    """The circuit's label and probabilities for each clip or, on a text model, for each prompt.
+
+    `run` may be an exported module.
+    """
     from earwire.data import read_audio
     from earwire.runs.registry import find
 
@@ -121,7 +130,7 @@ def predict(
     if found is not None:
         found.require_finished()
     paths = [clips] if isinstance(clips, str | Path) else list(clips)
-    for path in paths:
+    for path in paths if found is not None and not found.is_text else ():
         read_audio(Path(path))  # a bad clip is named before the model loads
     from earwire.runs.loaded import Loaded
     from earwire.runs.module import load_module
@@ -139,7 +148,7 @@ def trace(
     device: str | None = None,
     progress: bool = False,
 ) -> dict[str, Any]:
-    """Each live edge's effect on one clip's margin, strongest first.
+    """Each live edge's effect on the margin of one clip, or prompt, strongest first.
 
     A cut edge carries `"zero"` or its source's `"mean"`. `contrast` names the margin's two labels;
     by default they are the predicted one and its runner-up.
@@ -151,12 +160,15 @@ def trace(
         raise EarwireError(f"A cut is zero or mean, not {cut!r}.")
     found = find(run)
     found.require_finished()
-    read_audio(Path(clip))
+    if not found.is_text:
+        read_audio(Path(clip))
     from earwire.runs import listening
     from earwire.runs.loaded import Loaded
 
-    loaded = Loaded.of(found, device)
-    heard = listening.Heard(loaded, str(clip), read_audio(Path(clip), loaded.encoder.rate))
+    loaded = Loaded.of(found, device).with_answers(contrast or ())
+    heard: listening.Heard = listening.Prompt(loaded, str(clip))
+    if not found.is_text:
+        heard = listening.Sound(loaded, str(clip), read_audio(Path(clip), loaded.encoder.rate))
     labels = contrast or loaded.circuit.rivals(heard.answer)
     tracer = heard.tracer(loaded.circuit.contrast(*labels), cut)
     with bars(progress) as report:

@@ -8,6 +8,6 @@ class EarwireError(Exception):
 class NoSuchChoice(EarwireError):
     """A task, column or tier that the data does not have. The app offers `choices` in a menu."""
 
-    def __init__(self, message: str, choices: list[str]) -> None:
+    def __init__(self, message: str, asked: str | None, choices: list[str]) -> None:
         super().__init__(message)
-        self.choices = choices
+        self.asked, self.choices = asked, choices

@@ -24,3 +24,8 @@ def app_root() -> Path:
     """The folder that holds `app.py`, `pages/` and `assets/`: in a wheel, or the checkout."""
     package = Path(__file__).resolve().parent
     return package / "_app" if (package / "_app").is_dir() else package.parents[1]
+
+
+def ask_for_large_pages() -> None:
+    """Call it before PyTorch loads. Much of a step's time goes to page faults otherwise."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

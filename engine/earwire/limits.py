@@ -10,6 +10,7 @@ DEFAULTS = {
     "UPLOAD_MB": 2000,
     "UNZIPPED_MB": 4000,
     "ZIP_FILES": 200_000,
+    "PROMPT_CHARACTERS": 4000,
     "QUEUE": 100,
 }
 
@@ -25,3 +26,7 @@ def past(name: str, what: str) -> EarwireError:
     return EarwireError(
         f"{what}: the limit is {limit(name):,g} (set EARWIRE_MAX_{name} to raise it)."
     )
+
+
+def upload_megabytes() -> int:
+    return max(1, round(limit("UPLOAD_MB")))

@@ -4,13 +4,14 @@ from playwright.sync_api import sync_playwright
 
 import earwire
 from support.audio import AWKWARD, tone, write_tones, write_wav
+from support.models import share_kernels
 from support.serving import CHROMIUM, QUIET, Tab, serving
 
 
 @pytest.fixture(scope="session")
 def lab(tmp_path_factory, quick):
     """A home with two seeds of a tiny circuit, whose labels would be markup if they were let."""
-    home = tmp_path_factory.mktemp("lab")
+    home = share_kernels(tmp_path_factory.mktemp("lab"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EARWIRE_HOME", str(home))
         data = write_tones(home / "tones", AWKWARD)

@@ -50,18 +50,19 @@ def notices(app, kind):
 
 
 @pytest.fixture(scope="module")
-def kinds(lab, quick):
+def kinds(lab, quick, prompts, tiny_decoder):
     rng = np.random.default_rng(0)
     pitches = [(tone(p, rng), p, f"s{n // 4}") for n, p in enumerate(rng.uniform(200, 900, 80))]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EARWIRE_HOME", str(lab))
         earwire.discover(lab / "tones", lab / "runs" / "frozen", **quick, setup="frozen")
+        earwire.discover(prompts, lab / "runs" / "pets", **quick | {"model": tiny_decoder})
         earwire.discover(
             write_table(lab / "pitches", pitches), lab / "runs" / "pitch", **quick, numeric=True
         )
 
 
-@pytest.mark.parametrize("run", ["tones", "frozen", "pitch"])
+@pytest.mark.parametrize("run", ["tones", "frozen", "pitch", "pets"])
 def test_every_view_opens(kinds, run):
     for page, query in VIEWS:
         app = opened(page, run=run, **query)
@@ -70,6 +71,31 @@ def test_every_view_opens(kinds, run):
             query,
         )
         assert len(app.get("html")) > 2
+
+
+def bodies(app):
+    return "".join(element.proto.body for element in app.get("html"))
+
+
+def test_a_typed_prompt_takes_the_clips_place(kinds):
+    prompt, words = "the <b> dog a", ("sleeps", "barks")
+    choice = {"answers": "sleeps", "for": words[0], "against": words[1]}
+    app = opened("Listen", run="pets", a=prompt, **choice)
+    margin = earwire.trace("pets", prompt, contrast=words)["margin"]
+    assert f"<dt>Margin, prompt A</dt><dd>{margin:+.2f}</dd>" in bodies(app)
+    assert "<small>2</small>&lt;b&gt;</li>" in bodies(app)
+    series = opened("Listen", run="pets", mode="A series", clips="a cat a\n\na dog a")
+    assert "<td>2</td><td>a dog a</td>" in bodies(series)
+    assert "Margin, prompt B" in bodies(opened("Listen", run="pets", mode="A against B", node="m0"))
+    assert "is 2 tokens" in notices(opened("Listen", run="pets", answers="barking"), "error")[0]
+    assert "reads 16" in notices(opened("Listen", run="pets", a="a " * 20), "error")[0]
+
+
+def test_prompts_are_previewed_and_priced(prompts, tiny_decoder, tiny_model):
+    folder = {"from": "A folder", "folder": str(prompts)}
+    shown = bodies(opened("Discover", **folder, model=tiny_decoder))
+    assert "<dt>Prompts</dt><dd>192</dd>" in shown and "Estimated memory" in shown
+    assert "holds prompts" in notices(opened("Discover", **folder, model=tiny_model), "error")[0]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != "Discover"])
@@ -139,6 +165,14 @@ def test_a_demo_shows_only_the_gallery_and_changes_nothing(monkeypatch):
     app = opened("Circuit", run="voicing", node="m1")
     assert app.selectbox[0].options == list(registry.gallery()) and app.checkbox[0].disabled
     assert not opened("Export").get("file_uploader")
+
+
+def test_another_machine_is_turned_away_unless_sharing_was_chosen(monkeypatch):
+    monkeypatch.setattr("streamlit.runtime.context.ContextProxy.ip_address", "192.0.2.7")
+    monkeypatch.setattr("streamlit.get_option", {"server.address": "0.0.0.0"}.get)
+    assert "no way of sharing was chosen" in notices(opened("Export"), "error")[0]
+    monkeypatch.setenv("EARWIRE_SHARE", "demo")
+    assert not notices(opened("Export"), "error")
 
 
 @pytest.mark.parametrize("page", PAGES)

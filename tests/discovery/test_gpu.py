@@ -12,20 +12,35 @@ from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.packed import Packed
 from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification
+from earwire.discovery.pipeline import Discovery
 from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import recipe_for
 from earwire.discovery.settings import Settings
 from earwire.discovery.weights import WeightPhase
+from earwire.evidence.atlas import survey
 from earwire.models.devices import choose_device
+from earwire.runs.judging import judge
 from support.models import assert_close, random_blocks, random_clips, random_masks
+from support.planted import planted_problem
 
 GPU = choose_device()
 pytestmark = pytest.mark.skipif(GPU.type == "cpu", reason="needs a GPU (CUDA or MPS)")
 
 
-@pytest.mark.parametrize("post_norm", [True, False])
-def test_gated_values_and_gradients(post_norm):
-    blocks, found = random_blocks(post_norm), []
+def blocks_like(family):
+    blocks, rng = random_blocks(family == "wavlm", width=40), torch.Generator().manual_seed(0)
+    sizes = {
+        "wavlm": {"distances": (2, 11), "distance_gates": (3, 2, 21), "distance_gains": (3, 2)},
+        "llama": {"rotary": (10,)},
+    }
+    extras = {n: torch.rand(s, generator=rng) for n, s in sizes.get(family, {}).items()}
+    shape = replace(blocks.shape, rms=family == "llama", causal=family == "llama")
+    return replace(blocks, shape=shape, extras=extras)
+
+
+@pytest.mark.parametrize("family", ["xls-r", "wavlm", "llama"])
+def test_gated_values_and_gradients(family):
+    blocks, found = blocks_like(family), []
     graph, mask, edges = random_masks(blocks, edges=0.8)
     for device in (GPU, torch.device("cpu")):
         gates, batch = edges.float().to(device).requires_grad_(), Packed.of(random_clips(blocks))
@@ -37,10 +52,11 @@ def test_gated_values_and_gradients(post_norm):
         assert_close(ours, theirs, 1e-3)
 
 
-def test_a_weight_step():
+@pytest.mark.parametrize("preset", ["quick", "standard"])
+def test_a_weight_step(preset):
     blocks, phases = random_blocks(), []
     task = Classification(torch.tensor([0, 1, 2, 1]), torch.ones(3))
-    schedule = replace(recipe_for(Settings(), 4, 20).weights, start=-1.0)
+    schedule = replace(recipe_for(Settings(preset=preset), 4, 20).weights, start=-1.0)
     for device in (GPU, torch.device("cpu")):
         features = Features(random_clips(blocks, [20] * 4), device)
         problem = Problem(
@@ -52,8 +68,19 @@ def test_a_weight_step():
     assert_close(phases[0].state["mean"], phases[1].state["mean"], 1e-2)
 
 
+def test_a_search_with_its_card_solves_the_planted_task(tmp_path):
+    dataset, encoder, _ = planted_problem(post_norm=True)
+    encoder = replace(encoder, blocks=encoder.blocks.to(GPU))
+    settings = Settings(weight_density=0.05, edge_density=0.055)
+    found = Discovery(dataset, encoder, settings, tmp_path).run()
+    stored, result = judge(found, dataset, settings)
+    assert result["accuracy"]["circuit"] > 0.9 > result["accuracy"]["complement"]
+    assert survey(found.problem, found.network, stored.temperature).edge_effects.max() > 0
+
+
 @pytest.mark.parametrize("setup", ["discogp", "finetuned"])
 def test_a_whole_run_reads_the_same_on_the_cpu(tones, quick, setup):
+    pytest.importorskip("av")
     summary = earwire.discover(tones, **quick, setup=setup, device=GPU.type)
     assert summary["device"].startswith(GPU.type) and summary["accuracy"]["circuit"] > 0.9
     ours, theirs = (

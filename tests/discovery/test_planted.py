@@ -22,6 +22,6 @@ def test_a_planted_circuit_is_recovered_and_gets_no_warning(post_norm, tmp_path)
     assert max(result["accuracy"][name] for name in ("complement", "front_end")) < 0.7
     card = result["evidence"]
     assert {name for name, check in card.items() if not check["ran"]} == set(SEARCHED)
-    assert verdict(card, True, result["collapsed"]).startswith(
+    assert verdict(card, dataset.summary(), result["collapsed"]).startswith(
         "Works on new speakers, and no check"
     )

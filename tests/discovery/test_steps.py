@@ -15,7 +15,7 @@ from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.network import Network
 from earwire.circuit.oracle import oracle_forward
 from earwire.circuit.probe import random_head
-from earwire.circuit.task import Classification, Regression
+from earwire.circuit.task import Classification, Pairs, Regression
 from earwire.discovery import gates
 from earwire.discovery.edges import CLIP, EdgePhase, clipped
 from earwire.discovery.problem import Problem
@@ -82,7 +82,35 @@ def test_the_edge_gradient_is_that_of_the_papers_loss(post_norm, kernels):
     drawn = phase.matrix(gumbel_sigmoid(logits, gates.noise_like(logits, phase.key(5)), 1.0))
     loss = papers_loss(problem, blocks, (mask, drawn), (mask, graph.edges * (1 - drawn)))
     (loss + PAPER.edges.sparsity_at(5) * sparsity(logits)).backward()
-    assert_close(phase.gradient(5, {}), logits.grad, 1e-3)
+    assert_close(phase.with_batch(5, phase.gradient)[0], logits.grad, 1e-3)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.45])  # the sampled product, and the dense one
+def test_candidates_get_the_gradient_that_they_would_among_all_weights(share, kernels):
+    blocks = random_blocks()
+    problem, edges = problem_for(blocks), random_masks(blocks)[0].edges.float()
+    phase = WeightPhase(problem, replace(PAPER.weights, candidates=share), blocks)
+    phase.sample(0)
+    phase.with_batch(0, phase.backpropagate)
+    chosen = phase.candidates.among_all(torch.ones_like(phase.sampled.mask))
+    mask = phase.candidates.among_all(phase.sampled.mask).float().requires_grad_()
+    papers_loss(problem, blocks, (mask, edges), (1 - mask, edges)).backward()
+    assert_close(phase.sampled.gradient * phase.candidates.values, mask.grad[chosen], 1e-3)
+    slot = blocks.shape.slots[1, "up"]
+    sizes, kept = slot.matrix(blocks.weights).abs(), slot.matrix(chosen)
+    assert (sizes.masked_fill(~kept, 9).amin(1) > sizes.masked_fill(kept, 0).amax(1)).all()
+
+
+def test_a_pair_is_scored_on_its_own_two_answers():
+    task = Pairs(torch.tensor([0, 2]), torch.ones(3), torch.tensor([1, 0]))
+    logits = torch.tensor([[1.0, 0, 50], [2, 50, 0]])
+    assert task.predictions(logits, [0, 1]).tolist() == [0, 0]
+    assert task.margin(logits, [0, 1]).tolist() == [1, -2]
+    assert task.fidelity(logits, [0, 1]) == pytest.approx(
+        F.softplus(torch.tensor([-1.0, 2])).mean()
+    )
+    assert task.completeness(torch.tensor([[3.0, 3, 50]]), [0]) == pytest.approx(np.log(2))
+    assert (task.score(logits, [0, 1]), task.skill(logits, [0, 1])) == (0.5, 0)
 
 
 def test_the_paper_preset_is_the_authors_schedule():
@@ -171,6 +199,6 @@ def test_regression_terms_have_their_worked_values():
         torch.tensor([[-1.0], [1], [1]]),
     )
     assert task.fidelity(outputs, range(3)) == pytest.approx(1 / 6)
-    assert task.completeness(outputs) == pytest.approx(1 / 2)
-    assert task.completeness(torch.zeros(3, 1)) == 0
+    assert task.completeness(outputs, range(3)) == pytest.approx(1 / 2)
+    assert task.completeness(torch.zeros(3, 1), range(3)) == 0
     assert task.score(outputs, range(3)) == pytest.approx(1 / 2)

@@ -17,7 +17,7 @@ from earwire.evidence import baselines, controls
 from earwire.evidence.card import QUESTIONS
 from earwire.evidence.metrics import Scorer
 from earwire.runs.judging import judge
-from support.audio import PITCHES, tone, write_table
+from support.audio import PITCHES, spoken_by, tone, write_table
 from support.models import random_blocks, random_masks
 from support.planted import EDGES, edge_names, planted_problem
 
@@ -86,7 +86,7 @@ def test_masks_that_fit_nothing_are_never_a_success(tmp_path, tones, quick):
 def test_controls_that_do_as_well_are_called_so():
     targets = np.arange(100) % 2
     good, poor = (controls.Outcome(p, 1.0, [], None, None) for p in (targets, np.zeros(100)))
-    scorer = Scorer(targets, [None] * 100, False)
+    scorer = Scorer(targets, spoken_by([None] * 100), False)
     base = {
         "random-head": good,
         "random-baseline": poor,

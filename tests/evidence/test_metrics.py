@@ -13,6 +13,7 @@ from earwire.circuit.task import Classification, Regression
 from earwire.evidence import controls
 from earwire.evidence.metrics import Scorer, balanced_accuracy, equal_error_rate, r_squared
 from earwire.evidence.overlap import edge_overlap, overlap
+from support.audio import spoken_by
 
 
 def test_eer_worked_value():
@@ -44,7 +45,7 @@ def test_intervals_over_speakers_equal_scipys_bootstrap_of_speakers():
     right = rng.random((30, 20)) < rng.uniform(0.3, 1, (30, 1))
     other = right & (rng.random((30, 20)) < 0.9)
     ours, theirs = (np.where(x.ravel(), targets, 1 - targets) for x in (right, other))
-    scorer = Scorer(targets, np.repeat(np.arange(30), 20).astype(str).tolist(), False)
+    scorer = Scorer(targets, spoken_by(np.repeat(np.arange(30), 20).astype(str).tolist()), False)
     pairs = [
         (scorer.score(ours), right.mean(1)),
         (scorer.gap(ours, theirs), (right ^ other).mean(1)),
@@ -62,7 +63,7 @@ def test_intervals_over_speakers_equal_scipys_bootstrap_of_speakers():
 
 def test_with_under_five_speakers_clips_are_resampled():
     targets = np.arange(400) % 2
-    scorer = Scorer(targets, ["a", "b", "c", "d"] * 100, False)
+    scorer = Scorer(targets, spoken_by(["a", "b", "c", "d"] * 100), False)
     estimate = scorer.score(np.where(np.arange(400) < 320, targets, 1 - targets))
     assert scorer.unit == "clips"
     assert (estimate.low, estimate.high) == pytest.approx(
@@ -71,7 +72,7 @@ def test_with_under_five_speakers_clips_are_resampled():
 
 
 def test_always_saying_spoof_scores_as_chance():
-    scorer = Scorer((np.arange(100) >= 10) * 1, [None] * 100, False)
+    scorer = Scorer((np.arange(100) >= 10) * 1, spoken_by([None] * 100), False)
     assert (scorer.measure, scorer.score(np.ones(100)).value) == ("balanced accuracy", 0.5)
     assert scorer.plain(np.ones(100)).value == pytest.approx(0.9)
 

@@ -67,7 +67,7 @@ def test_a_traced_effect_is_what_cutting_the_edge_does(loaded, tones, cut):
 
 
 def test_estimates_are_marked_and_stretches_of_time_add_up(loaded, tones):
-    heard = listening.Heard(loaded, "clip", read_audio(tones / "0.wav"))
+    heard = listening.Sound(loaded, "clip", read_audio(tones / "0.wav"))
     tracer = heard.tracer(loaded.circuit.contrast("low", "high"))
     tracer.advance(0)
     assert sum(edge["measured"] for edge in listening.trace(heard, tracer)["edges"]) == 1

@@ -1,10 +1,11 @@
-"""`formats/N` is a run as version N wrote it, from a tiny random model on synthetic tones.
+"""`formats/N` is a run as version N wrote it, from a tiny random model on synthetic data.
 
 Those folders are never changed: every later release must open them.
 """
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 import earwire
 from earwire import storage
+from earwire.discovery.recipe import recipe_for
 from earwire.runs.folder import FORMAT_VERSION, Run
 from earwire.runs.notes import read_notes
 from earwire.runs.view import View
@@ -52,6 +54,27 @@ def test_version_1_opens_whole():
         "effect": pytest.approx(2.124528),
     }
     assert notes["logits"]["group"] == "=readout"
+
+
+def test_a_run_of_version_1_keeps_the_presets_that_it_began_with():
+    was = replace(Run(FORMATS / "1").settings, preset="standard", weight_density=None)
+    weights = recipe_for(was, 922, 49).weights
+    assert (weights.density, weights.candidates, weights.complement_every) == (0.045, 1, 2)
+
+
+def test_version_2_opens_whole():
+    summary, (view, replay, _) = earwire.show(FORMATS / "2"), opened(FORMATS / "2")
+    assert summary["labels"] == ["barks", "moos", "purrs"] and summary["data"]["text"]
+    assert (summary["accuracy"]["circuit"], len(view.wiring), len(replay)) == (38 / 38, 33, 77)
+    clip, (example, _) = view.run.clips[0], view.examples
+    assert (clip.prompt, clip.label, clip.wrong, clip.line) == (
+        "<b> cat <b>",
+        "purrs",
+        "barks",
+        164,
+    )
+    assert (example.clip, example.margin) == ("the small cow old", pytest.approx(2.724541))
+    assert view.atlas.means.shape[1] == 2
 
 
 @seeded

@@ -4,8 +4,11 @@ import csv
 import io
 import wave
 import zipfile
+from pathlib import Path
 
 import numpy as np
+
+from earwire.data import Clip
 
 PITCHES = {"low": 300, "mid": 1100, "high": 3100}
 AWKWARD = {"<b>": 300, "=1+1": 800, "*a*": 1800, "ʃ": 3400}
@@ -48,3 +51,7 @@ def zip_of(files):
         for name, content in files.items():
             archive.writestr(name, content)
     return buffer.getvalue()
+
+
+def spoken_by(speakers):
+    return [Clip(Path(), "", speaker) for speaker in speakers]

@@ -6,9 +6,8 @@ from earwire.circuit.graph import Graph
 from earwire.models.blocks import Blocks, Shape
 
 
-def tiny_network(family="wav2vec2", pre_norm=False, seed=0, shake=0.05, **changes):
-    """A Hugging Face model in which no bias is zero and no LayerNorm is the identity."""
-    from transformers import AutoConfig, AutoModel
+def tiny_network(family="wav2vec2", pre_norm=False, **changes):
+    from transformers import AutoModel, AutoModelForAudioClassification
 
     settings = {
         "hidden_size": 32,
@@ -25,12 +24,45 @@ def tiny_network(family="wav2vec2", pre_norm=False, seed=0, shake=0.05, **change
         "conv_bias": pre_norm,
         "initializer_range": 0.15,
     }
+    kind = AutoModelForAudioClassification if "id2label" in changes else AutoModel
+    return shaken(kind, family, **settings | changes)
+
+
+def share_kernels(home):
+    """The homes of one test process share a folder of kernels, which take seconds to compile."""
+    (home / "cache").mkdir(exist_ok=True)
+    (home.parent / "kernels").mkdir(exist_ok=True)
+    (home / "cache" / "kernels").symlink_to(home.parent / "kernels")
+    return home
+
+
+def shaken(kind, family, seed=0, shake=0.05, **settings):
+    """A Hugging Face model in which no bias is zero and no LayerNorm is the identity."""
+    from transformers import AutoConfig
+
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
-        network = AutoModel.from_config(AutoConfig.for_model(family, **settings | changes))
+        network = kind.from_config(AutoConfig.for_model(family, **settings))
         for parameter in network.parameters():
             parameter += shake * torch.randn_like(parameter)
     return network.eval()
+
+
+def save_tiny_whisper(folder):
+    from transformers import AutoModel, WhisperFeatureExtractor
+
+    sizes = {
+        "d_model": 32,
+        "encoder_layers": 2,
+        "encoder_attention_heads": 4,
+        "encoder_ffn_dim": 48,
+    }
+    decoder = {"decoder_layers": 1, "decoder_attention_heads": 4, "decoder_ffn_dim": 8}
+    shaken(AutoModel, "whisper", **sizes, **decoder, max_source_positions=50).save_pretrained(
+        folder
+    )
+    WhisperFeatureExtractor(chunk_length=1).save_pretrained(folder)
+    return folder
 
 
 def save_tiny_model(folder, **changes):

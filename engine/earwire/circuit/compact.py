@@ -66,7 +66,9 @@ class Compact:
             if sublayer % 2:
                 layers[sublayer] = weights.layer(block, "up"), weights.layer(block, "down")
             else:
-                layers[sublayer] = weights.by_head(block, tuple(n - graph.head(block) for n in nodes))
+                layers[sublayer] = weights.by_head(
+                    block, tuple(n - graph.head(block) for n in nodes)
+                )
         return cls(replace(blocks, weights=blocks.weights.new_empty(0)), wiring, layers)
 
     def __call__(self, batch: Packed) -> Float[Tensor, "clip width"]:

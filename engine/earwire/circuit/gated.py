@@ -27,7 +27,7 @@ def gated_forward(
     outputs: dict[int, Tensor] | None = None,
     filled: Bool[Tensor, "reader source"] | None = None,
 ) -> Float[Tensor, "clip width"]:
-    """What the head reads for each clip, under gates that all clips share or that each has.
+    """What the head reads for each clip, under shared gates, or each clip's or each frame's own.
 
     Only `nodes` are computed (default: all); the edges of the others count as cut. Each computed
     node's output is put in `outputs`, if given. Only the edges `filled` (default: all) carry the
@@ -36,6 +36,8 @@ def gated_forward(
     blocks, count = weights.blocks, len(graph.sources)
     wanted = [True] * count if nodes is None else nodes.tolist()
     sets = batch.owners * (gates.ndim == 3)
+    if gates.ndim == 3 and len(gates) > len(batch.lengths):
+        sets = torch.arange(len(gates), device=gates.device)
     gates = gates.view(-1, *graph.edges.shape) * graph.edges.to(gates.device)
     streams = Streams(blocks, sets)
     if fill is not None:

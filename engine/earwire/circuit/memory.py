@@ -15,7 +15,13 @@ from earwire.errors import EarwireError
 
 T = TypeVar("T")
 # The CPU's allocator and MPS's raise a plain RuntimeError.
-_SIGNS = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
+_SIGNS = (
+    "can't allocate memory",
+    "not enough memory",
+    "out of memory",
+    "bad_alloc",
+    "ALLOC_FAILED",
+)
 _ADVICE = (
     "Use shorter clips, fewer blocks (--blocks), a smaller model or another device (--device), or "
     "close other programs."

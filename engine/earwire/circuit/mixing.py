@@ -66,7 +66,9 @@ class _Plan:
         sublayers = [group.sublayer for group in groups for _ in group.columns]
         identity = torch.eye(2, 1).expand(1, 2, shape.width)
         return [
-            torch.tensor([a for group in groups for a in _addresses(group.values)], dtype=torch.long),
+            torch.tensor(
+                [a for group in groups for a in _addresses(group.values)], dtype=torch.long
+            ),
             torch.tensor([g.values.stride(1) for g in groups for _ in g.columns], dtype=torch.long),
             torch.tensor([0, *(bisect_right(sublayers, step) for step in norms or [0])]),
             torch.cat([identity, self.blocks.norms[norms] if norms else identity]),
@@ -141,7 +143,9 @@ def _native_backward(plan: _Plan, gates: Tensor, d_streams: Tensor) -> Tensor:
     addresses = [
         address
         for group in plan.groups
-        for address in ([0] * len(group.columns) if group.gradient is None else _addresses(group.gradient))
+        for address in (
+            [0] * len(group.columns) if group.gradient is None else _addresses(group.gradient)
+        )
     ]
     d_gates = gates.new_empty(plan.frames, *gates.shape[1:])
     inputs = (*plan.native_arguments, gates, plan.sets, gates.shape[1], plan.frames, d_streams)

@@ -13,7 +13,7 @@ from earwire.circuit.forward import forward, readout
 from earwire.circuit.gated import Fill, gated_forward
 from earwire.circuit.graph import Graph
 from earwire.circuit.matrices import MaskedWeights
-from earwire.circuit.packed import Packed
+from earwire.circuit.packed import Means, Packed
 from earwire.circuit.stack import SPARSE_BELOW
 from earwire.circuit.wiring import Wiring
 from earwire.models.blocks import Blocks
@@ -64,6 +64,9 @@ class Network:
             return self.compact(batch)
         gates = self.gates.to(batch.frames)
         return gated_forward(self.weights, self.graph, gates, batch, self.live_nodes, fill)
+
+    def on_means(self, means: Means, batch: Packed) -> Float[Tensor, "clip width"]:
+        return self(batch, batch.filled(means))
 
     def sources(self, batch: Packed) -> Float[Tensor, "source frame width"]:
         """Every node's output, live or not."""

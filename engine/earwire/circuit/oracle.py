@@ -84,5 +84,8 @@ def _scores(
         a, b = affine(extras["distance_gates"][block], own).sigmoid().T
         gate = a * (b * extras["distance_gains"][block, head] - 1) + 2
         reach = extras["distances"].shape[1] // 2
-        scores = scores + gate[:, None] * extras["distances"][head, distances.clamp(-reach, reach) + reach]
+        scores = (
+            scores
+            + gate[:, None] * extras["distances"][head, distances.clamp(-reach, reach) + reach]
+        )
     return scores.masked_fill(distances > 0, -torch.inf) if blocks.shape.causal else scores

@@ -9,6 +9,10 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+# Each node's mean output. A decoder has two: for the first token, whose outputs are huge and on
+# which idle heads rest, and for the others.
+Means = Float[Tensor, "node part width"]
+
 
 @dataclass(frozen=True)
 class Packed:
@@ -58,5 +62,18 @@ class Packed:
         """Each clip's mean frame, or its last."""
         return torch.cat([run[:, -1] if last else run.mean(1) for run in self.runs(x)])
 
-    def sum(self, x: Float[Tensor, "frame ..."]) -> Float[Tensor, "clip ..."]:
-        return torch.cat([run.sum(1) for run in self.runs(x)])
+    def sums(
+        self, x: Float[Tensor, "node frame width"], causal: bool
+    ) -> Float[Tensor, "clip node part width"]:
+        """Each clip's share of the `Means`."""
+        parts = (slice(1), slice(1, None)) if causal else (slice(None),)
+        runs = self.runs(x.transpose(0, 1))
+        return torch.cat([torch.stack([run[:, p].sum(1) for p in parts], 2) for run in runs])
+
+    def filled(self, means: Means) -> Float[Tensor, "node #frame width"]:
+        return means if means.shape[1] == 1 else means[:, (self.places > 0).long().to(means.device)]
+
+
+def means_of(sums: Float[Tensor, "clip node part width"], lengths: Sequence[int]) -> Means:
+    counts = [sum(lengths)] if sums.shape[2] == 1 else [len(lengths), sum(lengths) - len(lengths)]
+    return sums.sum(0) / sums.new_tensor(counts).clamp(min=1)[:, None]

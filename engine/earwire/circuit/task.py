@@ -1,22 +1,26 @@
 """What the head must predict: the paper's fidelity and completeness terms, and the score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
-from earwire.data import Dataset
+from earwire.data import Clip, Dataset
 
 Outputs = Float[Tensor, "clip output"]
 Clips = Sequence[int]
+# Finite, so that it can be stored, and multiplied by a probability of zero.
+RULED_OUT = -1e9
 
 
 @dataclass(frozen=True)
 class Head:
-    """The linear map from a clip's mean frame to logits, or to a standardised number."""
+    """From a clip's mean frame, or a prompt's last token, to logits or a standardised number."""
 
     weight: Float[Tensor, "output width"]
     bias: Float[Tensor, " output"]
@@ -37,6 +41,14 @@ class Classification:
     @property
     def outputs(self) -> int:
         return len(self.weights)
+
+    def narrowed(self, logits: Outputs, clips: Clips) -> Outputs:
+        """The logits with those that are no answer to a clip ruled out."""
+        return logits
+
+    def shuffled(self, clips: Clips, rng: np.random.Generator) -> Self:
+        """With the labels of these clips dealt out again."""
+        return _shuffled(self, clips, rng)
 
     def fidelity(self, logits: Outputs, clips: Clips, smoothing: float = 0.0) -> Tensor:
         """The paper's L_fidelity: cross-entropy against the true labels."""
@@ -63,18 +75,19 @@ class Classification:
     def margin(self, logits: Outputs, clips: Clips) -> Float[Tensor, " clip"]:
         """The log odds of the true label."""
         true = F.one_hot(self.targets[list(clips)], self.outputs).to(logits.device, torch.bool)
+        logits = self.narrowed(logits, clips)
         return logits[true] - logits.masked_fill(true, -torch.inf).logsumexp(1)
 
-    def predictions(self, logits: Outputs) -> Int[Tensor, " clip"]:
-        return logits.argmax(1).cpu()
+    def predictions(self, logits: Outputs, clips: Clips) -> Int[Tensor, " clip"]:
+        return self.narrowed(logits, clips).argmax(1).cpu()
 
     def score(self, logits: Outputs, clips: Clips) -> float:
-        return (self.predictions(logits) == self.targets[list(clips)]).double().mean().item()
+        return (self.predictions(logits, clips) == self.targets[list(clips)]).double().mean().item()
 
     def skill(self, logits: Outputs, clips: Clips) -> float:
         """Balanced accuracy, rescaled so that any constant guess has 0 and no mistake has 1."""
         targets = self.targets[list(clips)]
-        right = (self.predictions(logits) == targets).double()
+        right = (self.predictions(logits, clips) == targets).double()
         recalls = torch.stack([right[targets == label].mean() for label in targets.unique()])
         chance = 1 / max(2, len(recalls))
         return (recalls.mean().item() - chance) / (1 - chance)
@@ -83,6 +96,51 @@ class Classification:
         """The outputs that ignore the clip: the training labels' frequencies."""
         counts = torch.bincount(self.targets[list(train)], minlength=self.outputs)
         return (counts + 1e-6).log()
+
+
+@dataclass(frozen=True)
+class Pairs(Classification):
+    """Each prompt's right answer has only to beat its own wrong one."""
+
+    wrong: Int[Tensor, " clip"]
+
+    def _offered(self, logits: Outputs, clips: Clips) -> Bool[Tensor, "clip output"]:
+        places = self._places(logits, clips)
+        return torch.zeros_like(logits, dtype=torch.bool).scatter_(1, places, True)
+
+    def _places(self, logits: Outputs, clips: Clips) -> Int[Tensor, "clip 2"]:
+        pairs = [self.targets[list(clips)], self.wrong[list(clips)]]
+        return torch.stack(pairs, 1).to(logits.device)
+
+    def narrowed(self, logits: Outputs, clips: Clips) -> Outputs:
+        return logits.masked_fill(~self._offered(logits, clips), RULED_OUT)
+
+    def shuffled(self, clips: Clips, rng: np.random.Generator) -> Self:
+        swapped = torch.zeros(len(self.targets), dtype=torch.bool)
+        swapped[list(clips)] = torch.from_numpy(rng.random(len(clips)) < 0.5)
+        right, wrong = (
+            self.wrong.where(swapped, self.targets),
+            self.targets.where(swapped, self.wrong),
+        )
+        return replace(self, targets=right, wrong=wrong)
+
+    def fidelity(self, logits: Outputs, clips: Clips, smoothing: float = 0.0) -> Tensor:
+        places = self._places(logits, clips)
+        first = torch.zeros_like(places[:, 0])
+        return F.cross_entropy(logits.gather(1, places), first, label_smoothing=smoothing)
+
+    def completeness(self, logits: Outputs, clips: Clips) -> Tensor:
+        return -logits.gather(1, self._places(logits, clips)).log_softmax(1).mean()
+
+    def steadied(self, logits: Outputs, clips: Clips, centring: float, spread: float) -> Outputs:
+        mean = logits.mean(0)
+        pairs = (logits - mean).gather(1, self._places(logits, clips))
+        return (
+            (logits - centring * mean) * spread / (pairs.var(1, correction=0).mean() + 1e-12).sqrt()
+        )
+
+    def skill(self, logits: Outputs, clips: Clips) -> float:
+        return 2 * self.score(logits, clips) - 1
 
 
 @dataclass(frozen=True)
@@ -95,6 +153,12 @@ class Regression:
 
     metric = "r2"
     outputs = 1
+
+    def narrowed(self, outputs: Outputs, clips: Clips) -> Outputs:
+        return outputs
+
+    def shuffled(self, clips: Clips, rng: np.random.Generator) -> Self:
+        return _shuffled(self, clips, rng)
 
     def fidelity(self, outputs: Outputs, clips: Clips, smoothing: float = 0.0) -> Tensor:
         """Half the mean squared error: a unit Gaussian's cross-entropy, less a constant."""
@@ -112,13 +176,13 @@ class Regression:
         """The size of the error, negated, so that here too more is better."""
         return -(outputs[:, 0] - self.targets[list(clips)].to(outputs)).abs()
 
-    def predictions(self, outputs: Outputs) -> Float[Tensor, " clip"]:
+    def predictions(self, outputs: Outputs, clips: Clips) -> Float[Tensor, " clip"]:
         return outputs[:, 0].cpu()
 
     def score(self, outputs: Outputs, clips: Clips) -> float:
         """R squared."""
         targets = self.targets[list(clips)].double()
-        error = (self.predictions(outputs) - targets).square().mean()
+        error = (self.predictions(outputs, clips) - targets).square().mean()
         return 1 - (error / targets.var(correction=0).clamp(min=1e-12)).item()
 
     def skill(self, outputs: Outputs, clips: Clips) -> float:
@@ -131,14 +195,30 @@ class Regression:
 Task = Classification | Regression
 
 
+def _shuffled(task: Any, clips: Clips, rng: np.random.Generator) -> Any:
+    targets = task.targets.clone()
+    targets[list(clips)] = task.targets[rng.permutation(clips)]
+    return replace(task, targets=targets)
+
+
+def unweighted_task(clips: Sequence[Clip], labels: Sequence[str]) -> Classification:
+    places = {label: place for place, label in enumerate(labels)}
+    targets, weights = torch.tensor([places[clip.label] for clip in clips]), torch.ones(len(labels))
+    if clips[0].wrong is None:
+        return Classification(targets, weights)
+    return Pairs(targets, weights, torch.tensor([places[clip.wrong or ""] for clip in clips]))
+
+
 def task_of(dataset: Dataset, weighted: bool = True) -> Task:
-    """With `weighted`, every label counts the same in the loss however few clips it has."""
+    """With `weighted`, every label counts the same in the loss however few clips it has. Prompts
+    all count the same."""
     train = dataset.indices("train")
     if dataset.numeric:
         values = torch.tensor([float(clip.label) for clip in dataset.clips], dtype=torch.float64)
         mean, deviation = values[train].mean().item(), values[train].std().item() or 1.0
         return Regression(((values - mean) / deviation).float(), mean, deviation)
-    places = {label: place for place, label in enumerate(dataset.labels)}
-    targets = torch.tensor([places[clip.label] for clip in dataset.clips])
-    counts = torch.bincount(targets[train], minlength=len(places)).clamp(min=1)
-    return Classification(targets, counts.float().mean() / counts if weighted else counts * 0.0 + 1)
+    task = unweighted_task(dataset.clips, dataset.labels)
+    if dataset.is_text or not weighted:
+        return task
+    counts = torch.bincount(task.targets[train], minlength=task.outputs).clamp(min=1)
+    return replace(task, weights=counts.float().mean() / counts)

@@ -11,6 +11,7 @@ from earwire import api
 from earwire.cli import text
 from earwire.cli.arguments import parse
 from earwire.errors import EarwireError
+from earwire.home import ask_for_large_pages
 from earwire.progress import Progress, bars
 
 
@@ -50,6 +51,7 @@ _COMMANDS: dict[str, tuple[Callable[..., Any], Callable[[Any], str], bool]] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(arguments)
+    ask_for_large_pages()
     command, as_json = options.pop("command"), options.pop("json", False)
     function, describe, long = _COMMANDS[command]
     handler = logging.StreamHandler()

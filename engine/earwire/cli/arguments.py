@@ -6,13 +6,14 @@ from typing import Any
 
 from earwire import __version__
 from earwire.data import parse_groups
-from earwire.discovery.settings import DEFAULT_MODEL, PRESETS, SETUPS, WINDOWS
+from earwire.discovery.settings import DEFAULT_MODEL, DEFAULT_TEXT_MODEL, PRESETS, SETUPS, WINDOWS
 from earwire.errors import EarwireError
 from earwire.runs.formats import FORMATS
 from earwire.sharing import MODES
 
-_DATA = "a folder of label folders, a table, a corpus's folder, or 'demo'"
+_DATA = "a folder of label folders, a table of clips or prompts, a corpus, 'demo' or 'ioi'"
 _RUN = "a run's folder or its listed name"
+_CLIP = "an audio file or, for a text model, a prompt"
 
 
 def _window(text: str) -> dict[str, Any]:
@@ -30,7 +31,7 @@ def _add_data_options(parser: ArgumentParser, folds: bool = True) -> None:
     add("--group", action="append", metavar="CLASS=a,b", help="join labels in a class")
     if folds:
         add("--fold", type=int, help="test on this one of five folds, 0 to 4")
-    add("--skip-bad", action="store_true", help="leave out unreadable clips, and name them")
+    add("--skip-bad", action="store_true", help="leave out unusable clips or rows, and name them")
 
 
 def _parser() -> ArgumentParser:
@@ -58,7 +59,10 @@ def _parser() -> ArgumentParser:
     discover = command("discover", "find a circuit, or resume a search", True, data=_DATA)
     add = discover.add_argument
     add("--out", metavar="RUN", help="the run's folder (default: a new one in earwire's home)")
-    add("--model", help=f"a Hugging Face id or a folder (default: {DEFAULT_MODEL})")
+    add(
+        "--model",
+        help=f"a Hugging Face id or a folder (default: {DEFAULT_MODEL}, or {DEFAULT_TEXT_MODEL})",
+    )
     add("--preset", choices=PRESETS, help="default: quick")
     add("--setup", choices=SETUPS, metavar="SETUP", help=f"{', '.join(SETUPS)} (default: discogp)")
     add(
@@ -80,10 +84,10 @@ def _parser() -> ArgumentParser:
     predict = command(
         "predict", "label clips with a run's circuit", True, run=f"{_RUN}, or a module"
     )
-    predict.add_argument("clips", metavar="CLIP", nargs="+", help="an audio file")
+    predict.add_argument("clips", metavar="CLIP", nargs="+", help=_CLIP)
 
     summary = "measure each edge's effect on one clip"
-    add = command("trace", summary, True, run=_RUN, clip="an audio file").add_argument
+    add = command("trace", summary, True, run=_RUN, clip=_CLIP).add_argument
     add("--cut", choices=("zero", "mean"), help="what a cut edge carries (default: zero)")
     add("--contrast", nargs=2, metavar="LABEL", help="default: the answer and its runner-up")
     add = command("export", "write a run for another tool or machine", run=_RUN).add_argument

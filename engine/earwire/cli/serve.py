@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from earwire.errors import EarwireError
 from earwire.home import app_root
-from earwire.limits import limit
+from earwire.limits import upload_megabytes
 
 
 def serve(
@@ -19,7 +19,7 @@ def serve(
 ) -> None:
     """Become Streamlit, which reads the `.streamlit/config.toml` that lies beside `app.py`."""
     command = [sys.executable, "-m", "streamlit", "run", str(app_root() / "server.py")]
-    command += ["--server.maxUploadSize", str(max(1, round(limit("UPLOAD_MB"))))]
+    command += ["--server.maxUploadSize", str(upload_megabytes())]
     if port is not None:
         try:
             socket.create_server(("127.0.0.1", port)).close()

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from earwire.evidence.card import RIVALS, show_score
+from earwire.evidence.card import RIVALS, noun, show_score
 
 
 def _table(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
@@ -39,22 +39,25 @@ def _measure(answer: dict[str, Any]) -> str:
 def dataset(data: dict[str, Any]) -> str:
     splits = ", ".join(f"{count} {split}" for split, count in data["splits"].items())
     speakers = f"{data['speakers']} speakers" if data["speakers"] else "no known speakers"
+    held = f"prompts, {len(data['labels'])} answers" if data["text"] else f"clips, {speakers}"
     lines = [
-        f"{data['name']} ({data['kind']}): {data['clips']} clips, {speakers}",
+        f"{data['name']} ({data['kind']}): {data['clips']} {held}",
         f"Splits: {splits}",
     ]
-    return "\n".join([*lines, "Labels:", *_table(data["labels"].items()), *_notes(data)])
+    labels = [] if data["text"] else ["Labels:", *_table(data["labels"].items())]
+    return "\n".join([*lines, *labels, *_notes(data)])
 
 
 def run(summary: dict[str, Any]) -> str:
     settings, edges, data = summary["settings"], summary["edges"], summary["data"]
+    tested = f"{data['splits']['test']} test {noun(data['text'])}s"
     by_block = " ".join(f"{layer['weight_density']:.1%}" for layer in summary["layers"])
     lines = [
         f"{summary['name']}: {settings['setup']} ({settings['preset']}, seed {settings['seed']}) "
         f"on {data['name']} with {summary['model']}",
         _wrap(summary["verdict"], "", ""),
         "",
-        f"{_measure(summary)} on {data['splits']['test']} test clips, with 95% intervals:",
+        f"{_measure(summary)} on {tested}, with 95% intervals:",
         *_scores(summary),
         "",
         f"Weights kept: {summary['weight_density']:.2%} "
@@ -71,7 +74,7 @@ def run(summary: dict[str, Any]) -> str:
 
 
 def evaluation(answer: dict[str, Any]) -> str:
-    title = f"{_measure(answer)} on {answer['clips']} clips:"
+    title = f"{_measure(answer)} on {answer['clips']} {noun(answer['text'])}s:"
     return "\n".join([title, *_scores(answer), *_notes(answer)])
 
 

@@ -14,7 +14,9 @@ from earwire.data.names import (
     parse_groups,
 )
 from earwire.data.store import (
+    holds_prompts,
     known_datasets,
+    lists_prompts,
     save_files,
     save_upload,
     shipped_datasets,
@@ -32,9 +34,11 @@ __all__ = [
     "download_speech_commands",
     "guess_label_and_speaker",
     "guess_labels_and_speakers",
+    "holds_prompts",
     "is_silent",
     "known_datasets",
     "list_clips",
+    "lists_prompts",
     "load_dataset",
     "max_clip_seconds",
     "natural_order",

@@ -52,7 +52,7 @@ def check_audio(
 
 def require_unchanged(clip: Clip) -> None:
     """A stored run's clip is used only if the file still holds the audio that the run recorded."""
-    if (
+    if clip.prompt is None and (
         measure(clip, *read_native(clip.path, clip.name, clip.start, clip.end)).digest
         != clip.digest
     ):

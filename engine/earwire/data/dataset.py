@@ -15,7 +15,8 @@ FOLDS = 5
 @dataclass(frozen=True)
 class Clip:
     """One labelled file, or the stretch of one from `start` to `end` seconds; or a prompt, whose
-    `label` is its right answer and whose `path` and `line` are where it was read."""
+    `label` is its right answer and whose `path` and `line` are where it was read. A prompt's
+    `speaker` is the subject of its fact, if it states one."""
 
     path: Path
     label: str
@@ -34,6 +35,10 @@ class Clip:
     # The answer that the right one must beat. None: all the dataset's other answers.
     wrong: str | None = None
     line: int | None = None
+
+    def json(self) -> dict[str, Any]:
+        unused = ("prompt", "wrong", "line") if self.prompt is None else ()
+        return {k: v for k, v in vars(self).items() if k not in unused} | {"path": str(self.path)}
 
     @property
     def is_stretch(self) -> bool:
@@ -122,7 +127,7 @@ class Dataset:
             "clips": len(self.clips),
             "seconds": round(sum(clip.seconds for clip in self.clips), 2),
             "labels": {label: counts[label] for label in self.labels},
-            "speakers": len({clip.speaker for clip in self.clips} - {None}),
+            "speakers": 0 if self.is_text else len({c.speaker for c in self.clips} - {None}),
             "splits": {split: len(self.indices(split)) for split in SPLITS},
             "numeric": self.numeric,
             "text": self.is_text,

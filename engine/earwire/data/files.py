@@ -1,12 +1,15 @@
 """Finding files in a dataset's folder, and reading its text files."""
 
 import codecs
+import io
+import json
 import os
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from earwire.errors import EarwireError
 
@@ -90,3 +93,25 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             yield from _walk(folder / name, ancestors | {real})
         else:
             yield folder / name
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's object, after its number."""
+    for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
+        try:
+            row = json.loads(line) if line.strip() else None
+        except (ValueError, RecursionError):
+            row = False
+        if isinstance(row, dict):
+            yield number, row
+        elif line.strip():
+            raise EarwireError(
+                f"{path.name}, line {number}: not a JSON object. Is the file cut off?"
+            )
+
+
+def texts_of(path: Path, number: int, row: dict[str, Any], *fields: str) -> list[str]:
+    for field in fields:
+        if not isinstance(row.get(field), str) or not row[field].strip():
+            raise EarwireError(f"{path.name}, line {number}: no text in the field {field!r}.")
+    return [tidy(row[field]) for field in fields]

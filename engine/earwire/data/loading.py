@@ -3,18 +3,23 @@
 from dataclasses import replace
 from pathlib import Path
 
+from earwire.data import tables
 from earwire.data.checks import Progress, check_audio, check_labels, drop_duplicates
 from earwire.data.dataset import FOLDS, DataOptions, Dataset, Listing
 from earwire.data.files import AUDIO_SUFFIXES, Folder
 from earwire.data.numbers import parse_numbers
-from earwire.data.readers import READERS, table, textgrids
+from earwire.data.prompts import prompt_dataset
+from earwire.data.readers import READERS, TEXT_READERS, blimp, prompt_table, table, textgrids
 from earwire.data.splits import assign_splits, check_given_splits, has_unseen_speakers
 from earwire.data.store import shipped_datasets
 from earwire.data.wording import some
 from earwire.errors import EarwireError, NoSuchChoice
 
 _DEFAULTS = DataOptions()
-_EXPECTED = "Give a folder with a subfolder for each label, a CSV table (path,label), or a corpus."
+_EXPECTED = (
+    "Give a folder with a subfolder for each label, a CSV table (path,label or "
+    "prompt,correct,wrong), or a corpus."
+)
 _HINTS = {
     **dict.fromkeys((".xls", ".ods"), "Save the sheet as .xlsx or as CSV UTF-8."),
     **dict.fromkeys((".zip", ".gz", ".tar"), "Unpack it and give the folder."),
@@ -31,6 +36,8 @@ def load_dataset(
     """Read, check and split. With `split=False` every clip is kept, as a test clip."""
     path = _resolve(source)
     listing = list_clips(path, options, split=split)
+    if listing.is_text:
+        return prompt_dataset(listing, path, options.fold, split)
     # In this order one recording's stretches are read together, and a table's order is no matter.
     listed = sorted(listing.clips, key=lambda c: (c.path.parts, c.start or 0, c.end or 0, c.label))
     clips, notes = check_audio(listed, options.skip_bad, progress)
@@ -72,6 +79,10 @@ def list_clips(
     if not listing.clips:
         raise EarwireError(f"{path} holds no clips for this task.")
     _refuse_unused_options(listing, options)
+    if listing.is_text:
+        if options.numeric:
+            raise EarwireError("--numeric is for clips: a prompt's answer is a word.")
+        return listing
     if options.numeric and not listing.numeric:
         values = parse_numbers({clip.label: clip.label for clip in listing.clips}, "label")
         clips = tuple(replace(clip, label=repr(values[clip.label])) for clip in listing.clips)
@@ -87,7 +98,7 @@ def choices_for(source: str | Path, option: str) -> list[str]:
     try:
         _recognise(_resolve(source), DataOptions(confined=True, **{option: "\0"}))  # type: ignore[arg-type]
     except NoSuchChoice as refusal:
-        return refusal.choices if repr("\0") in str(refusal) else []
+        return refusal.choices if refusal.asked == "\0" else []
     except EarwireError:
         pass  # reading it in earnest gives the message
     return []
@@ -107,21 +118,26 @@ def _resolve(source: str | Path) -> Path:
 
 def _recognise(path: Path, options: DataOptions) -> Listing:
     if not path.is_dir():
-        if path.suffix.lower() in table.SUFFIXES:
-            return table.read_table(path, options)
+        if path.suffix.lower() in tables.SUFFIXES:
+            of_prompts = not tables.header_of(path, "path") and tables.header_of(path, "prompt")
+            return (prompt_table if of_prompts else table).read_table(path, options)
+        if path.suffix.lower() == blimp.SUFFIX:
+            return blimp.read_file(path, options)
         if path.suffix.lower() == textgrids.SUFFIX:
             return textgrids.read_grids([path], Folder(path.parent), options)
         hint = _HINTS.get(path.suffix.lower(), _EXPECTED)
         raise EarwireError(f"{path} cannot be read as a dataset. {hint}")
     folder = Folder(path)
-    for read in READERS:
+    for read in READERS if folder.audio else READERS + TEXT_READERS:
         if listing := read(folder, options):
             return replace(listing, notes=listing.notes + _note_on_the_rest(folder, listing))
-    if tables := table.tables_in(folder):
-        return table.read_table(min(tables), options)  # raises, naming the table's columns
+    if found := tables.tables_in(folder, "path"):
+        return table.read_table(min(found), options)  # raises, naming the table's columns
     if folder.audio:
         raise EarwireError(f"The clips in {path} have no labels. {_EXPECTED}")
-    raise EarwireError(f"{path} holds no audio files ({', '.join(AUDIO_SUFFIXES)}).")
+    raise EarwireError(
+        f"{path} holds no audio files ({', '.join(AUDIO_SUFFIXES)}), and no prompts."
+    )
 
 
 def _note_on_the_rest(folder: Folder, listing: Listing) -> tuple[str, ...]:

@@ -10,7 +10,8 @@ from itertools import count
 from pathlib import Path, PureWindowsPath
 
 from earwire.data.archives import inner_path
-from earwire.data.files import is_hidden
+from earwire.data.files import AUDIO_SUFFIXES, is_hidden
+from earwire.data.tables import header_of
 from earwire.data.wording import refuse
 from earwire.errors import EarwireError
 from earwire.home import app_root, folder, home
@@ -18,7 +19,7 @@ from earwire.home import app_root, folder, home
 
 def shipped_datasets() -> dict[str, Path]:
     """The synthetic sets that come with earwire."""
-    return {path.name: path for path in sorted((app_root() / "assets").glob("demo*/"))}
+    return {name: app_root() / "assets" / name for name in ("demo", "demo-words", "ioi")}
 
 
 def shipped_for(labels: Iterable[str]) -> str:
@@ -30,7 +31,7 @@ def shipped_for(labels: Iterable[str]) -> str:
 def known_datasets() -> dict[str, Path]:
     """The shipped sets, then those under the home, by name."""
     shipped, kept = shipped_datasets(), sorted(home().glob("datasets/*/"))
-    return shipped | {p.name: p for p in kept if not is_hidden(p.name) and p.name not in shipped}
+    return shipped | {p.name: p for p in kept if not is_hidden(p.name)}
 
 
 def save_upload(name: str, clips: Sequence[tuple[str, bytes, str, str | None]]) -> Path:
@@ -81,3 +82,18 @@ def _publish(dataset: Path, name: str) -> Path:
 def _safe(name: str) -> str:
     """One visible path component, short enough for any disk, that keeps its extension."""
     return re.sub(r"[^\w.-]+", "-", name)[-60:].strip(".-")
+
+
+def holds_prompts(dataset: Path) -> bool:
+    """Of one of the `known_datasets`."""
+    return not any(file.suffix.lower() in AUDIO_SUFFIXES for file in dataset.rglob("*"))
+
+
+def lists_prompts(file: str, content: bytes) -> bool:
+    """Whether an uploaded table needs no audio."""
+    if file.lower().endswith(".jsonl"):
+        return True
+    with tempfile.TemporaryDirectory() as scratch:
+        table = Path(scratch, _safe(PureWindowsPath(file).name))
+        table.write_bytes(content)
+        return not header_of(table, "path") and bool(header_of(table, "prompt"))

@@ -20,3 +20,13 @@ def refuse(headline: str, problems: Sequence[str]) -> None:
     """Raise one error for all the problems, if there are any."""
     if problems:
         raise EarwireError(f"{headline}\n  " + some(problems, 10, "\n  "))
+
+
+def left_out(headline: str, problems: Sequence[str], allowed: bool) -> tuple[str, ...]:
+    """Refuse a table's bad rows or, if they may be left out, return the note that names them."""
+    if not allowed:
+        refuse(headline, problems)
+    note = (
+        f"Left out {count(len(problems), 'row')} that cannot be used: {some(problems, 20, '; ')}."
+    )
+    return (note,) * bool(problems)

@@ -32,7 +32,13 @@ class Part:
 class Batch:
     """One step's clips and its loss. The gradient is the same however they are split in parts."""
 
-    def __init__(self, problem: Problem, schedule: Schedule, step: int, rngs: Callable[..., np.random.Generator]) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        schedule: Schedule,
+        step: int,
+        rngs: Callable[..., np.random.Generator],
+    ) -> None:
         self.problem, self.schedule, self.step = problem, schedule, step
         features, train = problem.features, problem.train
         epoch, offset = divmod(step * schedule.clips, len(train))
@@ -46,7 +52,9 @@ class Batch:
                 return Packed.of([features[index]])
             return features.spread(index, rng.random(schedule.frames))
 
-        self._flipped = [drawn(index) for index in self.clips[: schedule.complement_clips * bool(due)]]
+        self._flipped = [
+            drawn(index) for index in self.clips[: schedule.complement_clips * bool(due)]
+        ]
         self._own = [drawn(index) for index in self.clips]
         self.point: dict[str, Any] = {"loss": 0.0, "skill": 0.0}
         self._known: Tensor | None = None
@@ -68,13 +76,17 @@ class Batch:
         for part in self._parts():
             whole = len(part.rows) == len(self.clips)
             if self.schedule.density is not None and not whole and self._known is None:
-                self._known = part.batch.frames.new_empty(len(self.clips), part.batch.frames.shape[1])
+                self._known = part.batch.frames.new_empty(
+                    len(self.clips), part.batch.frames.shape[1]
+                )
                 with torch.no_grad():
                     for each in self._parts():
                         self._known[each.rows] = pooled(each)
             yield part
 
-    def fidelity(self, pooled: Float[Tensor, "clip width"], part: Part, head: Head | None = None) -> Tensor:
+    def fidelity(
+        self, pooled: Float[Tensor, "clip width"], part: Part, head: Head | None = None
+    ) -> Tensor:
         """A term whose gradient is the part's share of the fidelity term's."""
         task, schedule = self.problem.task, self.schedule
         clips, share = [self.clips[row] for row in part.rows], len(part.rows) / len(self.clips)
@@ -84,7 +96,9 @@ class Batch:
         judged = outputs = (head or self.problem.head)(pooled)
         if schedule.density is not None:
             judged = task.steadied(outputs.detach(), clips, 1.0, schedule.spread)
-            outputs = task.steadied(outputs, clips, schedule.centring_at(self.step), schedule.spread)
+            outputs = task.steadied(
+                outputs, clips, schedule.centring_at(self.step), schedule.spread
+            )
         loss = task.fidelity(outputs, clips, schedule.smoothing)
         self.point["loss"] += share * loss.item()
         self.point["skill"] += share * task.skill(judged.detach(), clips)

@@ -85,7 +85,9 @@ class GatePhase(Phase):
             loss = batch.fidelity(self.pooled(of(part.rows), part.batch), part)
             own += torch.autograd.grad(loss, drawn)[0]
             if part.complement is not None:
-                loss = batch.completeness(self.pooled(of(part.flipped), part.complement, True), part)
+                loss = batch.completeness(
+                    self.pooled(of(part.flipped), part.complement, True), part
+                )
                 theirs += torch.autograd.grad(loss, drawn)[0]
         (total,) = torch.autograd.grad(schedule.sparsity_at(batch.step) * sparsity(logits), logits)
         own = by_logit(own)

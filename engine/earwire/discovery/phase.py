@@ -56,7 +56,7 @@ class Phase(ABC):
         return int(self.rng(0, step).integers(2**32))
 
     def with_batch(self, step: int, work: Callable[[Batch], T]) -> tuple[T, dict[str, Any]]:
-        """Do a step's passes, in smaller parts if memory runs out. Also returns the curve's point."""
+        """Do a step's passes, in smaller parts if memory is short. Also gives the curve's point."""
 
         def attempt() -> tuple[T, dict[str, Any]]:
             batch = Batch(self.problem, self.schedule, step, self.rng)

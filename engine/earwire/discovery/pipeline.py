@@ -2,7 +2,7 @@
 
 import hashlib
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -40,12 +40,14 @@ class Found:
     network: Network
     head: Head
     front_end_head: Head
-    # What the head reads for every clip in the unmasked model, unless that model was tuned.
+    # What the head reads for every clip in the unmasked model, if a head was fitted to that.
     dense: Float[Tensor, "clip width"] | None
     edge_logits: Float[Tensor, "reader source"] | None = None
     tuned: Float[Tensor, " weight"] | None = None
     histories: dict[str, History] = field(default_factory=dict)
     reused_weights: bool = False
+    # Whether the head is the model's own output layer.
+    own_head: bool = False
 
     @property
     def features(self) -> Features:
@@ -60,13 +62,16 @@ def _key(*facts: object) -> str:
     return hashlib.sha256(repr((__version__, *facts)).encode()).hexdigest()[:32]
 
 
+def has_own_head(dataset: Dataset, settings: Settings, classes: Iterable[str]) -> bool:
+    """Whether a model that was fine-tuned for these classes, or a text model, needs no new head."""
+    knows = settings.edition > 1 and not dataset.numeric and set(dataset.labels) <= set(classes)
+    return dataset.is_text or knows
+
+
 def _shuffled(task: Task, dataset: Dataset, seed: int) -> Task:
     """Labels dealt out again within the training and validation splits; test labels stay true."""
-    targets, rng = task.targets.clone(), np.random.default_rng(seed)
-    for split in ("train", "validation"):
-        clips = dataset.indices(split)
-        targets[clips] = task.targets[rng.permutation(clips)]
-    return replace(task, targets=targets)
+    rng = np.random.default_rng(seed)
+    return task.shuffled(dataset.indices("train"), rng).shuffled(dataset.indices("validation"), rng)
 
 
 class Discovery:
@@ -97,15 +102,22 @@ class Discovery:
         graph = Graph(shape.blocks, shape.heads, settings.window, settings.k)
         network = replace(Network.whole(self.encoder.blocks), graph=graph)
 
-        everything = range(len(self.dataset.clips))
-        front_end_head = self._fit(task, features.map(network.front_end_alone, everything))
+        own = self._own_head()
+        if self.dataset.is_text and own is not None:
+            front_end_head = own
+        else:
+            everything = range(len(self.dataset.clips))
+            front_end_head = self._fit(task, features.map(network.front_end_alone, everything))
+        dense = None
         if plan.head == "random":
-            dense, head = None, random_head(task.outputs, shape.width, settings.seed)
+            head, own = random_head(task.outputs, shape.width, settings.seed), None
+        elif own is not None:
+            head = own
         else:
             dense = self._dense(features, network)
             head = self._fit(task, dense)
         problem = Problem(features, task, head, self.train, self.validation, settings.seed)
-        found = Found(problem, recipe, network, head, front_end_head, dense)
+        found = Found(problem, recipe, network, head, front_end_head, dense, own_head=bool(own))
         if plan.head == "tuned":
             self._tune(found, problem, typical)
         if plan.weights:
@@ -113,6 +125,15 @@ class Discovery:
         if plan.edges:
             self._mask_edges(found, problem)
         return found
+
+    def _own_head(self) -> Head | None:
+        encoder = self.encoder
+        whole = encoder.blocks.shape.blocks == encoder.depth and not self.settings.plan.randomised
+        classes = encoder.classifier if whole else ()
+        if not has_own_head(self.dataset, self.settings, classes):
+            return None
+        rows = encoder.own_head(list(self.dataset.labels))
+        return Head(rows[:, :-1].contiguous(), rows[:, -1].contiguous())
 
     def _fit(self, task: Task, pooled: Float[Tensor, "clip width"]) -> Head:
         return fit_head(
@@ -151,7 +172,7 @@ class Discovery:
         settings, plan, blocks = self.settings, self.settings.plan, self.encoder.blocks
         clips = [(clip.digest, clip.label, clip.split) for clip in self.dataset.clips]
         inputs = (self.dataset.numeric, plan.head, plan.shuffled, settings.weighted, settings.seed)
-        key = _key(self.model_key, clips, found.recipe.weights, inputs)
+        key = _key(self.model_key, clips, found.recipe.weights, inputs, found.own_head)
         path = folder("cache", "weight-masks") / f"{key}.safetensors"
         with waiting_for(path.with_suffix(".lock"), "the same weight phase", self.report):
             own = self.checkpoints / "weights.safetensors"

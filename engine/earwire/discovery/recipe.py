@@ -86,7 +86,9 @@ class Recipe:
 
 def blocks_for(settings: Settings, own_head: bool = False) -> int | None:
     """At most how many of the model's first blocks to use. None: all, as its own head needs."""
-    return settings.blocks or (QUICK_BLOCKS if settings.preset == "quick" and not own_head else None)
+    return settings.blocks or (
+        QUICK_BLOCKS if settings.preset == "quick" and not own_head else None
+    )
 
 
 def _paper(clips: int, steps: int | None) -> Recipe:
@@ -108,7 +110,9 @@ def _paper(clips: int, steps: int | None) -> Recipe:
     return Recipe(weights, edges, None, 0.0, steps or 20 * math.ceil(clips / 16))
 
 
-def recipe_for(settings: Settings, train_clips: int, typical_frames: int, text: bool = False) -> Recipe:
+def recipe_for(
+    settings: Settings, train_clips: int, typical_frames: int, text: bool = False
+) -> Recipe:
     if settings.preset == "paper":
         return _paper(train_clips, settings.steps)
     epochs, least, most, edge_steps, budget = _BUDGETS[settings.preset]

@@ -47,6 +47,10 @@ CONTROLS: dict[str, dict[str, Any]] = {
 }
 
 
+def default_model(text: bool) -> str:
+    return DEFAULT_TEXT_MODEL if text else DEFAULT_MODEL
+
+
 def _choose(what: str, value: object, choices: Any) -> None:
     if not isinstance(value, str) or value not in choices:
         raise EarwireError(f"There is no {what} {value!r}. Choose from: {', '.join(choices)}.")

@@ -47,7 +47,9 @@ class _Linear(torch.autograd.Function):
 class SampledWeights:
     """The blocks' layers under one step's mask. `gradient` is that of the masked weights."""
 
-    def __init__(self, candidates: Candidates, schedule: Schedule, state: dict[str, Tensor]) -> None:
+    def __init__(
+        self, candidates: Candidates, schedule: Schedule, state: dict[str, Tensor]
+    ) -> None:
         self.candidates, self.blocks, self.schedule = candidates, candidates.blocks, schedule
         self.mask = torch.zeros_like(candidates.values, dtype=torch.bool)
         self.gradient = torch.zeros_like(candidates.values)

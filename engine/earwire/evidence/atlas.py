@@ -1,5 +1,6 @@
 """What each part of a circuit does for the task, measured once so that viewing needs no model."""
 
+import statistics
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,15 @@ from torch import Tensor
 
 from earwire.circuit.compact import Cut, Pass
 from earwire.circuit.network import Network
+from earwire.circuit.packed import means_of
 from earwire.discovery.problem import Problem
 from earwire.evidence.paths import MEASURE_ALL_BELOW, gate_gradients
 from earwire.progress import Progress, Report, silent
 
 # Clips that are cut for each node and for each edge, and the frames drawn from each clip.
 NODE_CLIPS, EDGE_CLIPS, FRAMES = 64, 16, 10
+# Edges are cut, strongest gradient first, until their number times the weights kept is this.
+_WORK = 1.5e10
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Atlas:
     test clips free to judge a cut that was chosen here. Rows follow the circuit's `Wiring`."""
 
     # Each live node's mean output on training frames, inside the circuit.
-    means: Float[np.ndarray, "node 1 width"]
+    means: Float[np.ndarray, "node part width"]
     edge_effects: Float[np.ndarray, " edge"]
     # Each node's effect, its standard error, and the score without it. A dense circuit has none,
     # and its edges' effects are gradients.
@@ -51,24 +55,37 @@ def survey(
         )
         return task.margin(before, clips) - task.margin(after, clips), task.score(after, clips)
 
-    train = rng.permutation(problem.train)[: NODE_CLIPS if measured else EDGE_CLIPS].tolist()
-    means = thinned(train).sources.mean(1, keepdim=True).cpu().numpy()
-    many = rng.permutation(problem.validation)[: NODE_CLIPS if measured else EDGE_CLIPS].tolist()
-    few, uncut = many[:EDGE_CLIPS], thinned(many)
+    # Prompts are never thinned, so fewer long ones are taken.
+    typical = statistics.median(features.lengths) if features.ordered else FRAMES
+    counts = (NODE_CLIPS if measured else EDGE_CLIPS, EDGE_CLIPS)
+    for_nodes, for_edges = (max(4, min(n, int(n * FRAMES / typical))) for n in counts)
+    train = rng.permutation(problem.train)[:for_nodes].tolist()
+    seen = thinned(train)
+    sums = seen.batch.sums(seen.sources, network.blocks.shape.causal)
+    means = means_of(sums, seen.batch.lengths).cpu().numpy()
+    del seen
+    many = rng.permutation(problem.validation)[:for_nodes].tolist()
+    few, uncut = many[:for_edges], thinned(many)
     score = task.score(outputs(uncut.pooled), many)
-    if not measured:
-        effects = gate_gradients(network, uncut.batch, lambda x: task.margin(outputs(x), few))
-        return Atlas(means, effects, None, len(many), score)
 
-    stage, total = "Measuring nodes and edges", len(wiring.nodes) + len(wiring)
-    nodes, effects = np.zeros((len(wiring.nodes), 3)), np.zeros(len(wiring))
+    def estimates(of: Pass) -> Float[np.ndarray, " edge"]:
+        return gate_gradients(network, of.batch, lambda x: task.margin(outputs(x), few))
+
+    if not measured:
+        return Atlas(means, estimates(uncut), None, len(many), score)
+
+    kept = int(torch.count_nonzero(network.weight_mask()))
+    due = min(len(wiring), int(_WORK / max(1, kept)))
+    stage, total = "Measuring nodes and edges", len(wiring.nodes) + due
+    nodes = np.zeros((len(wiring.nodes), 3))
     for place, node in enumerate(wiring.nodes):
         falls, left = without(wiring.sources == node, uncut, many)
         error = torch.std(falls, correction=0).item() / max(1, len(many) - 1) ** 0.5
         nodes[place] = falls.mean().item(), error, left
         report(Progress(stage, place + 1, total))
     uncut = thinned(few)
-    for edge in range(len(wiring)):
+    effects = estimates(uncut) if due < len(wiring) else np.zeros(due)
+    for done, edge in enumerate(np.argsort(-np.abs(effects), kind="stable")[:due], 1):
         effects[edge] = without(np.arange(len(wiring)) == edge, uncut, few)[0].mean().item()
-        report(Progress(stage, len(wiring.nodes) + edge + 1, total))
+        report(Progress(stage, len(wiring.nodes) + done, total))
     return Atlas(means, effects, nodes, len(many), score)

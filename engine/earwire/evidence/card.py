@@ -54,15 +54,20 @@ NOT_RUN = Check("Not run: it needs new searches, which `earwire check` starts.")
 NO_MASKS = Check("Not run: this setup learns no masks.")
 
 
-def verdict(evidence: dict[str, dict[str, Any]], unseen_speakers: bool, collapsed: bool) -> str:
-    """The card in one sentence."""
+def noun(text: bool) -> str:
+    return "prompt" if text else "clip"
+
+
+def verdict(evidence: dict[str, dict[str, Any]], data: dict[str, Any], collapsed: bool) -> str:
+    """The card in one sentence. `data` is the dataset's summary."""
+    unseen_speakers, items = data["unseen_speakers"], f"{noun(data['text'])}s"
     if collapsed:
-        return "The search collapsed: the masks do not fit even the training clips."
+        return f"The search collapsed: the masks do not fit even the training {items}."
     if evidence["works"]["warning"]:
         return f"Does not work: {evidence['works']['warning']}."
-    opening = "Works on new speakers" if unseen_speakers else "Works on new clips"
+    opening = "Works on new speakers" if unseen_speakers else f"Works on new {items}"
     warnings = [check["warning"] for check in evidence.values() if check["warning"]]
-    if not unseen_speakers:
+    if not unseen_speakers and not data["text"]:
         opening += " (not tested on new speakers)"
     if not warnings:
         return f"{opening}, and no check that was run speaks against it."

@@ -46,7 +46,7 @@ def pretraining(scorer: Scorer, ours: Outcome, controls: dict[str, Outcome]) -> 
         f"{scorer.show_gap(effect)}; on random blocks after the pretrained front end they get "
         f"{shown['random-blocks']}, so "
         f"the blocks' pretraining gives {scorer.show_gap(of_blocks)}; on shuffled labels they "
-        f"reach {scorer.show(memorised)} on the training clips.",
+        f"reach {scorer.show(memorised)} on the training {scorer.noun}s.",
         effect.value,
         [effect.low, effect.high],
         warning,

@@ -8,6 +8,7 @@ import torch
 
 from earwire.circuit.network import Network
 from earwire.circuit.packed import Packed
+from earwire.circuit.task import Pairs
 from earwire.evidence import baselines
 from earwire.evidence.card import Check
 from earwire.evidence.metrics import Estimate
@@ -33,8 +34,10 @@ def faithful(trial: Trial) -> Check:
         theirs = trial.outputs["full"].log_softmax(1)
         mine = (trial.outputs["circuit"] / trial.temperature).log_softmax(1)
         figures["kl"] = scorer.mean((theirs.exp() * (theirs - mine)).sum(1).numpy())
-        agreement, chance = scorer.mean(ours == full), 1 / trial.task.outputs
-        sentence = f"It gives the full model's label to {scorer.show_interval(agreement)} of clips"
+        agreement = scorer.mean(ours == full)
+        chance = 1 / (2 if isinstance(trial.task, Pairs) else trial.task.outputs)
+        sentence = f"It gives the full model's label to {scorer.show_interval(agreement)}"
+        sentence += f" of {scorer.noun}s"
     sentence += f", at a KL of {figures['kl'].value:.2f}"
     network, sampled = trial.network, ""
     if network.edges is not None and network.weights.mask is not None:
@@ -53,13 +56,13 @@ def faithful(trial: Trial) -> Check:
 def needed(trial: Trial) -> Check:
     network, scorer, show = trial.network, trial.sample_scorer, trial.scorer.show
     score = trial.scorer.score(trial.predictions("complement"))
-    refitted = trial.refitted(network.complement(), "complement")
     drawn = baselines.random_circuit(network, np.random.default_rng(trial.seed))
-    figures = {
-        "refitted": scorer.score(refitted),
-        "refitted_gap": scorer.gap(trial.ours_refitted, refitted),
-        "random_complement": scorer.score(trial.on_sample(drawn.complement())),
-    }
+    figures, anew = {"random_complement": scorer.score(trial.on_sample(drawn.complement()))}, ""
+    if trial.refits:
+        refitted = trial.refitted(network.complement(), "complement")
+        figures["refitted"] = scorer.score(refitted)
+        figures["refitted_gap"] = scorer.gap(trial.ours_refitted, refitted)
+        anew = f", and {show(figures['refitted'].value)} with a new head"
     flips = ""
     if network.edges is not None and network.weights.mask is not None:
         figures["weights_flipped"] = scorer.score(trial.on_sample(network.flip_weights()))
@@ -71,12 +74,12 @@ def needed(trial: Trial) -> Check:
     warning = None
     if trial.scorer.keeps_half(score.value, trial.scorer.score(trial.predictions("circuit")).value):
         warning = "the rest of the model does the task without it"
-    elif figures["refitted_gap"].low <= 0:
+    elif trial.refits and figures["refitted_gap"].low <= 0:
         warning = "with a new head the rest of the model does as well"
     return Check(
-        f"Its complement, which was trained toward chance, gets {show(score.value)}, and "
-        f"{show(figures['refitted'].value)} with a new head{flips}; a random circuit's complement "
-        f"gets {show(figures['random_complement'].value)}.{trial.on()}",
+        f"Its complement, which was trained toward chance, gets {show(score.value)}{anew}{flips}; "
+        f"a random circuit's complement gets {show(figures['random_complement'].value)}."
+        f"{trial.on()}",
         score.value,
         [score.low, score.high],
         warning,
@@ -98,13 +101,14 @@ def _magnitude_curve(trial: Trial) -> list[dict[str, Any]]:
 def _eap_ig_curve(trial: Trial) -> list[dict[str, Any]]:
     network, graph, means = trial.network, trial.network.graph, trial.source_means
     rng = np.random.default_rng(trial.seed)
-    clips = rng.permutation(trial.train_sample)[: max(12, trial.task.outputs)].tolist()
+    count = 24 if trial.dataset.is_text else max(12, trial.task.outputs)
+    clips = rng.permutation(trial.train_sample)[:count].tolist()
     batch = trial.features.thinned(clips, 8, rng)
-    scores = baselines.eap_ig(network, trial.head, trial.task, batch, clips, means)
+    scores = baselines.eap_ig(network, trial.head, trial.task, batch, clips, batch.filled(means))
     points = []
     for size in SIZES[:2]:
         edges = baselines.greedy_edges(graph, scores, size * int(network.gates.sum()))
-        predictions = trial.on_sample(partial(network.with_edges(edges), fill=means))
+        predictions = trial.on_sample(partial(network.with_edges(edges).on_means, means))
         density = int(edges.sum()) / graph.total
         points.append({"density": density, **trial.sample_scorer.score(predictions).json()})
     return points
@@ -117,8 +121,9 @@ def luck(trial: Trial) -> Check:
     ]
     ours, theirs = scorer.score(trial.ours_refitted), scorer.score(*drawn)
     gap = scorer.gap(trial.ours_refitted, *drawn)
+    opening = f"With heads refitted on {len(trial.train_sample)} clips it" if trial.refits else "It"
     sentence = (
-        f"With heads refitted on {len(trial.train_sample)} clips it gets {scorer.show(ours.value)} "
+        f"{opening} gets {scorer.show(ours.value)} "
         f"and random circuits of its size {scorer.show(theirs.value)}: {scorer.show_gap(gap)}"
     )
     curves = {}
@@ -147,10 +152,15 @@ def resampled(
     network: Network, trial: Trial, rng: np.random.Generator, batch: Packed
 ) -> torch.Tensor:
     """The circuit when every cut edge carries its source's output on some other clip."""
-    others = [
-        trial.features.thinned([rng.choice(trial.train_sample)], length, rng).frames
-        for length in batch.lengths
-    ]
+    features, others = trial.features, []
+    for length in batch.lengths:
+        if features.ordered:  # tokens line up only between prompts of one length
+            gaps = np.abs(np.take(features.lengths, trial.train_sample) - length)
+            index = rng.choice(np.compress(gaps == gaps.min(), trial.train_sample))
+            other = features.spread(index, np.zeros(length)).to(features.device)
+        else:
+            other = features.thinned([rng.choice(trial.train_sample)], length, rng)
+        others.append(other.frames)
     return network(batch, network.with_edges(None).sources(Packed.of(others)))
 
 
@@ -161,7 +171,7 @@ def ablation(trial: Trial) -> Check:
     rng = np.random.default_rng(trial.seed)
     scores: dict[str, Estimate] = {
         "zero": scorer.score(trial.ours),
-        "mean": scorer.score(trial.on_sample(partial(network, fill=trial.source_means))),
+        "mean": scorer.score(trial.on_sample(partial(network.on_means, trial.source_means))),
         "resample": scorer.score(trial.on_sample(partial(resampled, network, trial, rng))),
     }
     zero, mean, resample = (scorer.show(score.value) for score in scores.values())
@@ -169,7 +179,7 @@ def ablation(trial: Trial) -> Check:
     holds = scorer.keeps_half(worst.value, scores["zero"].value)
     return Check(
         f"It gets {zero} when cut edges carry nothing, {mean} when they carry their source's "
-        f"mean, and {resample} when they carry another clip.{trial.on()}",
+        f"mean, and {resample} when they carry another {scorer.noun}.{trial.on()}",
         worst.value,
         [worst.low, worst.high],
         None if holds else "it depends on cut edges carrying nothing",

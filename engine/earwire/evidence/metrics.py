@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
+from earwire.data import Clip
+from earwire.evidence.card import noun
+
 RESAMPLES = 2000
 # With fewer test speakers, resampling them says little: clips are resampled instead.
 MIN_SPEAKERS = 5
@@ -69,10 +72,12 @@ class Scorer:
     """Scores predictions for fixed test clips. All figures share the same resamples, so the
     interval of a difference is a paired one."""
 
-    def __init__(self, targets: Values, speakers: Sequence[str | None], numeric: bool) -> None:
+    def __init__(self, targets: Values, clips: Sequence[Clip], numeric: bool) -> None:
         self.targets, self.numeric = targets.astype(np.float64), numeric
+        speakers, text = [clip.speaker for clip in clips], clips[0].prompt is not None
+        self.noun = noun(text)
         by_speaker = None not in speakers and len(set(speakers)) >= MIN_SPEAKERS
-        self.unit = "speakers" if by_speaker else "clips"
+        self.unit = ("subjects" if text else "speakers") if by_speaker else f"{self.noun}s"
         groups = np.array(speakers) if by_speaker else np.arange(len(targets))
         names, group = np.unique(groups, return_inverse=True)
         rng = np.random.default_rng(0)
@@ -81,7 +86,9 @@ class Scorer:
         sizes = np.unique(targets, return_counts=True)[1]
         if numeric:
             self.measure, self._score, self.chance = "R²", r_squared, 0.0
-        elif sizes.max() > IMBALANCE * sizes.min():
+        elif clips[0].wrong is not None:
+            self.measure, self._score, self.chance = "accuracy", accuracy, 0.5
+        elif not text and sizes.max() > IMBALANCE * sizes.min():
             self.measure, self._score = "balanced accuracy", balanced_accuracy
             self.chance = 1 / len(sizes)
         else:

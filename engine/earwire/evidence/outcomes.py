@@ -1,9 +1,13 @@
 """The checks that need only the test outputs and the clips' measurements."""
 
+from collections import defaultdict
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from earwire.circuit.probe import fit_head
+from earwire.circuit.task import Outputs
 from earwire.evidence.card import Check
 from earwire.evidence.metrics import Estimate, accuracy, balanced_accuracy, equal_error_rate
 from earwire.evidence.trial import Trial
@@ -14,15 +18,16 @@ def works(trial: Trial) -> Check:
     score, constant = scorer.score(ours), trial.predictions("majority")
     details = {"measure": scorer.measure, "resampled": scorer.unit, "clips": len(ours)}
     figures = {"over_constant": scorer.gap(ours, constant)}
-    who = "clips of new speakers" if trial.dataset.unseen_speakers else "new clips"
+    who = "clips of new speakers" if trial.dataset.unseen_speakers else f"new {scorer.noun}s"
     sentence = f"On {len(ours)} {who} its {scorer.measure} is {scorer.show_interval(score)}"
     guess = "the training mean" if scorer.numeric else "the commonest label"
+    guess = "the answer that is more often right" if trial.dataset.is_text else guess
     sentence += f"; always guessing {guess} gets {scorer.show(scorer.score(constant).value)}"
     if not scorer.numeric:
         for name, measure in (("accuracy", accuracy), ("balanced_accuracy", balanced_accuracy)):
             figures[name] = Estimate.of(measure(scorer.counts, scorer.targets, ours))
         logits = trial.outputs["circuit"].numpy()
-        if logits.shape[1] == 2 and len(set(scorer.targets)) == 2:
+        if not trial.dataset.is_text and logits.shape[1] == 2 and len(set(scorer.targets)) == 2:
             rates = equal_error_rate(
                 scorer.counts, scorer.targets == 1, logits[:, 1] - logits[:, 0]
             )
@@ -35,7 +40,7 @@ def works(trial: Trial) -> Check:
         f"{sentence}.",
         score.value,
         [score.low, score.high],
-        None if beats_chance else "on test clips it is not clearly better than chance",
+        None if beats_chance else f"on test {scorer.noun}s it is not clearly better than chance",
         details | {name: figure.json() for name, figure in figures.items()},
     )
 
@@ -43,8 +48,13 @@ def works(trial: Trial) -> Check:
 def blocks(trial: Trial) -> Check:
     scorer, front_end = trial.scorer, trial.predictions("front_end")
     gap, score = scorer.gap(trial.predictions("circuit"), front_end), scorer.score(front_end)
+    what = (
+        "The output layer on the last token's embedding"
+        if trial.dataset.is_text
+        else "A head on the front end"
+    )
     return Check(
-        f"A head on the front end alone gets {scorer.show(score.value)}; with the blocks, "
+        f"{what} alone gets {scorer.show(score.value)}; with the blocks, "
         f"{scorer.measure} changes by {scorer.show_gap(gap)}.",
         gap.value,
         [gap.low, gap.high],
@@ -53,7 +63,7 @@ def blocks(trial: Trial) -> Check:
     )
 
 
-def shortcut(trial: Trial) -> Check:
+def _by_measurements(trial: Trial) -> Outputs:
     measured = torch.tensor(
         [
             [np.log(c.seconds), c.loudness, c.leading_silence, c.trailing_silence, c.silence]
@@ -64,14 +74,40 @@ def shortcut(trial: Trial) -> Check:
     train, validation = trial.dataset.indices("train"), trial.dataset.indices("validation")
     x = (measured - measured[train].mean(0)) / measured[train].std(0).clamp(min=1e-3)
     head = fit_head(trial.task, train, x[train], validation, x[validation])
-    scorer, theirs = trial.scorer, trial.task.predictions(head(x[trial.test])).numpy()
+    return head(x[trial.test])
+
+
+def _by_last_word(trial: Trial) -> Outputs:
+    """How often each answer was right, less how often wrong, after the same word and length."""
+    clips, places = trial.dataset.clips, {a: n for n, a in enumerate(trial.dataset.labels)}
+    counts: dict[object, Tensor] = defaultdict(lambda: torch.zeros(len(places), dtype=torch.double))
+
+    def rows(index: int) -> list[Tensor]:
+        cues = (clips[index].name.split()[-1], trial.features.lengths[index], None)
+        return [counts[cue] for cue in cues]
+
+    for index in trial.dataset.indices("train"):
+        for row in rows(index):
+            row[places[clips[index].label]] += 1
+            if wrong := clips[index].wrong:
+                row[places[wrong]] -= 1
+    # Each cue decides only where those before it tie.
+    return torch.stack([a + 1e-3 * b + 1e-6 * c for a, b, c in map(rows, trial.test)])
+
+
+def shortcut(trial: Trial) -> Check:
+    if trial.dataset.is_text:
+        cues, outputs = "the prompt's last word and length", _by_last_word(trial)
+    else:
+        cues, outputs = "duration, loudness and silence", _by_measurements(trial)
+    scorer, theirs = trial.scorer, trial.task.predictions(outputs, trial.test).numpy()
     score, gap = scorer.score(theirs), scorer.gap(trial.predictions("circuit"), theirs)
     suffices = score.low > scorer.chance and gap.low <= 0
     return Check(
-        f"Duration, loudness and silence alone get {scorer.show_interval(score)}; the circuit "
+        f"{cues.capitalize()} alone get {scorer.show_interval(score)}; the circuit "
         f"differs from that by {scorer.show_gap(gap)}.",
         score.value,
         [score.low, score.high],
-        "duration, loudness and silence alone do as well" if suffices else None,
+        f"{cues} alone do as well" if suffices else None,
         {"gap": gap.json()},
     )

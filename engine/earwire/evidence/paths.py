@@ -37,13 +37,18 @@ def edges_to_measure(live: int) -> int:
 
 @torch.enable_grad()
 def gate_gradients(
-    network: Network, batch: Packed, score: Callable[[Tensor], Tensor], fill: LiveFill | None = None
-) -> Float[np.ndarray, " edge"]:
+    network: Network,
+    batch: Packed,
+    score: Callable[[Tensor], Tensor],
+    fill: LiveFill | None = None,
+    by_frame: bool = False,
+) -> Float[np.ndarray, "*frame edge"]:
     """A first guess at each live edge's effect. Under LayerNorm it can be far off."""
     wiring = network.compact.wiring
     if not len(wiring):
-        return np.zeros(0)
-    gates, whole = wiring.live.to(batch.frames).requires_grad_(), None
+        return np.zeros((len(batch.frames), 0) if by_frame else 0)
+    gates, whole = wiring.live.to(batch.frames), None
+    gates = (gates.repeat(len(batch.frames), 1, 1) if by_frame else gates).requires_grad_()
     if fill is not None:
         whole = batch.frames.new_zeros(len(network.graph.sources), *fill.shape[1:])
         whole[wiring.nodes] = fill.to(whole)
@@ -51,14 +56,15 @@ def gate_gradients(
         network.weights, network.graph, gates, batch, network.live_nodes, whole, filled=wiring.live
     )
     (gradient,) = torch.autograd.grad(score(pooled).mean(), gates)
-    return gradient.cpu().double().numpy()[wiring.rows, wiring.sources]
+    return gradient.cpu().double().numpy()[..., wiring.rows, wiring.sources]
 
 
 class Tracer:
     """Starts from gradients, and replaces them with measured cuts, largest first.
 
     An effect is the margin less the margin without the edge, so a positive one speaks for A. The
-    head is linear in the mean frame, so a measured effect splits exactly over the frames.
+    head is linear in the mean frame, so a measured effect splits exactly over the frames. A
+    decoder's head reads only the last token: there it is split as the gradients' sizes are.
     """
 
     def __init__(
@@ -70,9 +76,13 @@ class Tracer:
     ) -> None:
         self.compact, self.contrast, self._fill = network.compact, contrast, fill
         self.uncut = self.compact.run(Packed.of([frames]))
-        self._margins = contrast(self.uncut.final)
-        self.margin = self._margins.mean().item()
-        self.effects = gate_gradients(network, self.uncut.batch, contrast, fill)
+        self._margins, causal = contrast(self.uncut.final), network.blocks.shape.causal
+        self.margin = contrast(self.uncut.pooled).item()
+        gradients = gate_gradients(network, self.uncut.batch, contrast, fill, causal)
+        self.effects = gradients.sum(0) if causal else gradients
+        self._sizes = np.abs(gradients) if causal else None
+        if self._sizes is not None:
+            self._sizes[-1] += 1e-30
         order = np.argsort(-np.abs(self.effects), kind="stable")
         self._due: list[int] = order[: edges_to_measure(len(order))].tolist()
         self.by_frame: dict[int, Float[np.ndarray, " frame"]] = {}
@@ -95,9 +105,12 @@ class Tracer:
         for edge in self._due[self.done :]:
             cut = np.arange(len(self.effects)) == edge
             without = self.compact.run(self.uncut.batch, cut, self._fill, self.uncut)
-            shares = (self._margins - self.contrast(without.final)) / len(self._margins)
-            self.effects[edge] = shares.double().sum().item()
-            self.by_frame[edge] = shares.cpu().numpy()
+            falls = (self._margins - self.contrast(without.final)).cpu().double().numpy()
+            if self._sizes is None:
+                shares = falls / len(falls)
+            else:
+                shares = falls[-1] * self._sizes[:, edge] / self._sizes[:, edge].sum()
+            self.effects[edge], self.by_frame[edge] = shares.sum(), shares
             if time.monotonic() >= stop:
                 break
 

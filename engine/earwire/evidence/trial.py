@@ -11,7 +11,7 @@ from torch import Tensor
 
 from earwire.circuit.features import Features
 from earwire.circuit.network import Network
-from earwire.circuit.packed import Packed
+from earwire.circuit.packed import Means, Packed, means_of
 from earwire.circuit.probe import fit_head
 from earwire.circuit.task import Clips, Head, Outputs, Regression, Task
 from earwire.data import Dataset
@@ -23,8 +23,8 @@ _LEAST_CLIPS = 16
 
 
 def scorer_for(dataset: Dataset, task: Task, clips: Clips) -> Scorer:
-    speakers = [dataset.clips[index].speaker for index in clips]
-    return Scorer(task.targets[list(clips)].numpy(), speakers, isinstance(task, Regression))
+    own = [dataset.clips[index] for index in clips]
+    return Scorer(task.targets[list(clips)].numpy(), own, isinstance(task, Regression))
 
 
 @dataclass
@@ -54,12 +54,13 @@ class Trial:
         return scorer_for(self.dataset, self.task, self.test)
 
     def predictions(self, name: str) -> Values:
-        return self.task.predictions(self.outputs[name]).numpy()
+        return self.task.predictions(self.outputs[name], self.test).numpy()
 
     def _sample(self, split: str, frames: float) -> list[int]:
         """Labels take turns, so that a small sample still holds all of them."""
         clips = np.random.default_rng(self.seed).permutation(self.dataset.indices(split)).tolist()
-        if not self.dataset.numeric:
+        by_label = not (self.dataset.numeric or self.dataset.is_text)
+        if by_label:
             seen: dict[str, int] = {}
             turn = {}
             for index in clips:
@@ -67,7 +68,7 @@ class Trial:
                 turn[index] = seen[label] = seen.get(label, 0) + 1
             clips.sort(key=turn.__getitem__)
         fitting = np.searchsorted(np.cumsum([self.features.lengths[i] for i in clips]), frames)
-        return sorted(clips[: max(fitting, _LEAST_CLIPS, 2 * len(self.dataset.labels))])
+        return sorted(clips[: max(fitting, _LEAST_CLIPS, 2 * len(self.dataset.labels) * by_label)])
 
     @cached_property
     def sample(self) -> list[int]:
@@ -93,14 +94,23 @@ class Trial:
 
     def on_sample(self, rival: Pooling, name: str | None = None) -> Values:
         """A rival's predictions with the run's own head."""
-        return self.task.predictions(self.head(self.pooled(rival, self.sample, name))).numpy()
+        outputs = self.head(self.pooled(rival, self.sample, name))
+        return self.task.predictions(outputs, self.sample).numpy()
+
+    @property
+    def refits(self) -> bool:
+        """A head fitted to a few prompts could not learn a vocabulary."""
+        return not self.dataset.is_text
 
     def refitted(self, rival: Pooling, name: str | None = None) -> Values:
-        """A rival's predictions with a head fitted to it."""
+        """A rival's predictions with a head fitted to it, where heads are fitted."""
+        if not self.refits:
+            return self.on_sample(rival, name)
         train, validation = self.train_sample, self.validation_sample
         seen, held_out = (self.pooled(rival, clips, name) for clips in (train, validation))
         head = fit_head(self.task, train, seen, validation, held_out)
-        return self.task.predictions(head(self.pooled(rival, self.sample, name))).numpy()
+        outputs = head(self.pooled(rival, self.sample, name))
+        return self.task.predictions(outputs, self.sample).numpy()
 
     @cached_property
     def ours(self) -> Values:
@@ -111,18 +121,16 @@ class Trial:
         return self.refitted(self.network, "circuit")
 
     @cached_property
-    def source_means(self) -> Float[Tensor, "source 1 width"]:
+    def source_means(self) -> Means:
         """Each source's mean over training frames, with the circuit's weights and every edge on."""
         uncut = self.network.with_edges(None)
         clips = self.train_sample[:: max(1, len(self.train_sample) // 24)]
-        sums = self.features.map(
-            lambda batch: batch.sum(uncut.sources(batch).transpose(0, 1)), clips
-        )
-        frames = sum(self.features.lengths[index] for index in clips)
-        return (sums.sum(0) / frames)[:, None].to(self.features.device)
+        causal, lengths = self.dataset.is_text, [self.features.lengths[index] for index in clips]
+        sums = self.features.map(lambda batch: batch.sums(uncut.sources(batch), causal), clips)
+        return means_of(sums, lengths).to(self.features.device)
 
     def on(self) -> str:
         """Says, in a sentence, when a check saw fewer clips than the test split has."""
         if len(self.sample) == len(self.test):
             return ""
-        return f" Measured on {len(self.sample)} of the {len(self.test)} test clips."
+        return f" Measured on {len(self.sample)} of the {len(self.test)} test {self.scorer.noun}s."

@@ -21,7 +21,7 @@ from earwire.runs.view import View
 
 _FILES = re.compile(
     r"(controls/[a-z0-9-]+/)?"
-    r"((run|clips|model|curves|result|checks|notes)\.json|(circuit|atlas)\.safetensors)"
+    r"((run|clips|model|curves|result|checks|notes|examples)\.json|(circuit|atlas)\.safetensors)"
 )
 
 

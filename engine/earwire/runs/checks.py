@@ -92,8 +92,8 @@ def check(
         stored, ours = Stored.load(run), _outcome(run)
         outcomes = {name: _outcome(control_run(run, name)) for name in searches}
         seeds = [ours, *(outcomes.pop(name) for name in OTHER_SEEDS)]
-        speakers = [clip.speaker for clip in run.clips if clip.split == "test"]
-        scorer = Scorer(stored.targets.numpy(), speakers, stored.scale is not None)
+        test = [clip for clip in run.clips if clip.split == "test"]
+        scorer = Scorer(stored.targets.numpy(), test, stored.scale is not None)
         other = None if against is None else (against.name, _outcome(against))
         checks = {
             "pretraining": controls.pretraining(scorer, ours, outcomes),

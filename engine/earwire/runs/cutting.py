@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from earwire.circuit.features import Features
 from earwire.circuit.packed import Packed
 from earwire.circuit.task import Classification
 from earwire.data import Clip, require_unchanged
+from earwire.data.prompts import answers_of
+from earwire.errors import EarwireError
 from earwire.runs.loaded import Loaded
 
 KINDS = ("zero", "mean", "resample")
@@ -26,7 +29,10 @@ class Ablation:
     def __init__(
         self, loaded: Loaded, clips: Sequence[Clip], parts: Sequence[str], kind: str
     ) -> None:
-        self._loaded, self._kind = loaded, kind
+        if loaded.encoder.reads_text:
+            with suppress(EarwireError):  # then only changed answers are counted
+                loaded = loaded.with_answers(answers_of(clips))
+        self._loaded, self._kind, self.labels = loaded, kind, loaded.labels
         self.cut = loaded.view.wiring.edges_of(parts)
         self.clips = [clips[place] for place in np.random.default_rng(0).permutation(len(clips))]
         self.task = loaded.task(self.clips) if loaded.knows(self.clips) else None
@@ -46,10 +52,10 @@ class Ablation:
         require_unchanged(clip)
         return Features.cached(self._loaded.encoder, [clip]).batch([0]).frames
 
-    def _fill(self, place: int, length: int) -> LiveFill | None:
+    def _fill(self, place: int, batch: Packed) -> LiveFill | None:
         if self._kind != "resample":
-            return self._loaded.means if self._kind == "mean" else None
-        other = self._frames(place - 1)
+            return batch.filled(self._loaded.means) if self._kind == "mean" else None
+        other, length = self._frames(place - 1), len(batch.frames)
         stretched = other[((torch.arange(length) + 0.5) * len(other) / length).long()]
         return self._loaded.network.compact.run(Packed.of([stretched])).sources
 
@@ -60,9 +66,10 @@ class Ablation:
             batch = Packed.of([self._frames(place)])
             after = before = compact.run(batch)
             if self.cut.any():
-                after = compact.run(batch, self.cut, self._fill(place, len(batch.frames)), before)
+                after = compact.run(batch, self.cut, self._fill(place, batch), before)
             pooled = torch.cat([before.pooled, after.pooled])
-            self._outputs.append(self._loaded.stored.head(pooled).cpu())
+            outputs = self._loaded.head(pooled).cpu()
+            self._outputs.append(self.task.narrowed(outputs, [place] * 2) if self.task else outputs)
             if time.monotonic() >= stop:
                 break
 
@@ -77,7 +84,7 @@ class Ablation:
         scale, rows = self._loaded.stored.scale, []
         for clip, outputs in zip(self.clips, self._outputs, strict=False):
             if scale is None:
-                before, after = (self._loaded.labels[n] for n in outputs.argmax(1).tolist())
+                before, after = (self.labels[n] for n in outputs.argmax(1).tolist())
                 row: dict[str, Any] = {"before": before, "after": after, "flipped": before != after}
             else:
                 old, new = (scale[0] + scale[1] * n for n in outputs[:, 0].tolist())
@@ -90,6 +97,6 @@ class Ablation:
         answer after it."""
         before, after = torch.stack(self._outputs, 1).argmax(2).numpy()
         rows = self.task.targets[: self.done] if isinstance(self.task, Classification) else before
-        counts = np.zeros((len(self._loaded.labels),) * 2, int)
+        counts = np.zeros((len(self.labels),) * 2, int)
         np.add.at(counts, (np.asarray(rows), after), 1)
         return counts

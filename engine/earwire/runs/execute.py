@@ -1,5 +1,6 @@
 """Carrying out a run: discovery, the test figures, the card, and saving them."""
 
+import math
 import shutil
 import sys
 from contextlib import nullcontext
@@ -11,9 +12,10 @@ import torch
 
 from earwire import __version__
 from earwire.circuit import native
+from earwire.circuit.memory import failing_in_time, must_fit
 from earwire.data import Dataset, load_dataset
+from earwire.data.wording import some
 from earwire.discovery.pipeline import Discovery, Found
-from earwire.discovery.recipe import blocks_for
 from earwire.discovery.settings import Settings
 from earwire.errors import EarwireError
 from earwire.evidence.atlas import survey
@@ -23,6 +25,7 @@ from earwire.models.loading import canonical_name, load_encoder, model_shape
 from earwire.progress import Progress, Report, silent
 from earwire.runs.folder import Run
 from earwire.runs.judging import judge
+from earwire.runs.pairing import blocks_used, paired
 from earwire.runs.stored_atlas import save_atlas
 from earwire.runs.tracking import Cancelled, Tracker, thin_curve, tracking
 from earwire.runs.turns import turn_on
@@ -47,6 +50,7 @@ def dataset_of(run: Run, report: Report = silent, source: str | None = None) -> 
         run.data_options,
         progress=lambda done, total: report(Progress("Checking the clips", done, total)),
     )
+    dataset = paired(dataset, run.settings.model, run.data_options.skip_bad)
     if dataset.fingerprint != data["fingerprint"]:
         raise EarwireError(f"{dataset.source} is not the data that the run {run.name} began with.")
     return dataset
@@ -66,7 +70,9 @@ def execute(
             raise EarwireError(f"{run.path} holds a finished run, which is never overwritten.")
         where = choose_device(device or run.manifest["device"])
         with nullcontext() if scheduled else turn_on(where, tracker):
-            _finish(run, dataset or dataset_of(run, tracker), where, tracker)
+            dataset = dataset or dataset_of(run, tracker)
+            with failing_in_time(where), must_fit("This search"):
+                _finish(run, dataset, where, tracker)
 
 
 def attempt(
@@ -88,7 +94,7 @@ def _finish(run: Run, dataset: Dataset, device: torch.device, tracker: Tracker) 
     for draft in run.path.glob("**/.*tmp*"):  # left by a process that was killed
         draft.unlink(missing_ok=True)
     tracker(Progress("Loading the model", 0, 1))
-    encoder = _encoder(run, settings, device)
+    encoder = _encoder(run, dataset, settings, device)
     tracker(Progress("Loading the model", 1, 1))
     found = Discovery(dataset, encoder, settings, checkpoints, tracker).run()
     stored, result = judge(found, dataset, settings, not run.manifest["is_control"], tracker)
@@ -103,13 +109,13 @@ def _finish(run: Run, dataset: Dataset, device: torch.device, tracker: Tracker) 
     shutil.rmtree(checkpoints, ignore_errors=True)
 
 
-def _encoder(run: Run, settings: Settings, device: torch.device) -> Encoder:
+def _encoder(run: Run, dataset: Dataset, settings: Settings, device: torch.device) -> Encoder:
     """The model, at the revision that the run began with."""
     pin = run.path / "model.json"
     encoder = load_encoder(
         settings.model,
         device,
-        blocks=blocks_for(settings),
+        blocks=blocks_used(dataset, settings),
         revision=run.read(pin.name)["revision"] if pin.exists() else None,
         randomised=settings.plan.randomised,
         seed=settings.seed,
@@ -159,6 +165,15 @@ def _notes(found: Found, dataset: Dataset, encoder: Encoder, settings: Settings)
         notes.append("The densities were asked for, not discovered.")
     if settings.plan.head == "random":
         notes.append("The head is random and never fitted, so the full model is at chance with it.")
+    if found.own_head and not dataset.is_text:
+        notes.append("The head is the checkpoint's own classifier.")
+    elif encoder.classifier and settings.plan.head != "random":
+        notes.append(
+            "A new head was fitted. The checkpoint's own is used only with all its blocks, and "
+            f"with labels among: {some(encoder.classifier, 12)}."
+        )
+    if (most := found.features.room.frames) < math.inf:
+        notes.append(f"Memory ran short, so at most {most:,} frames went through at a time.")
     if settings.window and used <= settings.k:
         notes.append(f"With {used} blocks, a window of {settings.k} removes no edge.")
     if found.reused_weights:

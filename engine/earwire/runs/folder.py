@@ -15,7 +15,7 @@ from earwire.errors import EarwireError
 from earwire.evidence.card import verdict
 from earwire.storage import read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 ACTIVE = ("queued", "running")
 
@@ -61,7 +61,12 @@ class Run:
 
     @property
     def settings(self) -> Settings:
-        return Settings(**self.manifest["settings"])
+        manifest = self.manifest
+        return Settings(**manifest["settings"], edition=manifest.get("edition", 1))
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.manifest["data"].get("text"))
 
     @property
     def data_options(self) -> DataOptions:
@@ -183,7 +188,7 @@ class Run:
         result = self.read("result.json")
         if (self.path / "checks.json").is_file():
             result["evidence"] |= self.read("checks.json")
-        data = manifest["data"]
+        data = {"text": False} | manifest["data"]
         return {
             "format_version": manifest["format_version"],
             "name": self.name,
@@ -194,5 +199,5 @@ class Run:
             "settings": manifest["settings"],
             "data": data,
             **result,
-            "verdict": verdict(result["evidence"], data["unseen_speakers"], result["collapsed"]),
+            "verdict": verdict(result["evidence"], data, result["collapsed"]),
         }

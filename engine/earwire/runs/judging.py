@@ -39,6 +39,7 @@ def judge(
     full = None if found.dense is None else found.dense[test]
     pooled = pool_rivals(network, features, test, full, report)
     outputs = outputs_of(pooled, head, found.front_end_head, constant)
+    outputs = {name: task.narrowed(logits, test) for name, logits in outputs.items()}
     known = {name: dict(zip(test, rows, strict=True)) for name, rows in pooled.items()}
 
     seen = {}

@@ -1,5 +1,6 @@
 """Clips heard by a circuit: its answers beside the full model's, and the paths that they take."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from torch import Tensor
 
 from earwire.circuit.packed import Packed
 from earwire.data import is_silent
+from earwire.data.files import tidy
+from earwire.evidence.card import noun
 from earwire.evidence.paths import Contrast, Tracer
 from earwire.runs.loaded import Loaded
 
@@ -21,34 +24,39 @@ Effects = Float[np.ndarray, " edge"]
 
 
 @dataclass(frozen=True, eq=False)
-class Heard:
+class Heard(ABC):
+    """A clip or a prompt. Its `length` is in seconds or in tokens."""
+
     loaded: Loaded
     name: str
-    samples: Float[np.ndarray, " sample"]
 
     @property
-    def rate(self) -> int:
-        return self.loaded.encoder.rate
+    @abstractmethod
+    def length(self) -> float: ...
 
     @property
-    def seconds(self) -> float:
-        return len(self.samples) / self.rate
+    @abstractmethod
+    def given(self) -> Float[np.ndarray, " sample"] | str: ...
+
+    @property
+    def noun(self) -> str:
+        return noun(isinstance(self.given, str))
 
     @property
     def is_silent(self) -> bool:
-        return is_silent(self.samples)
+        return not isinstance(self.given, str) and is_silent(self.given)
 
     @cached_property
     def frames(self) -> Float[Tensor, "frame width"]:
-        return self.loaded.circuit.frames(self.samples)
+        return self.loaded.circuit.frames(self.given)
 
     @cached_property
     def answer(self) -> dict[str, Any]:
-        return self.loaded.circuit.answer(self.frames)
+        return self.loaded.circuit.answer(self.frames, self.given)
 
     @cached_property
     def full_answer(self) -> dict[str, Any]:
-        return self.loaded.full.answer(self.frames)
+        return self.loaded.full.answer(self.frames, self.given)
 
     @torch.no_grad()
     def margin(self, contrast: Contrast) -> float:
@@ -64,18 +72,51 @@ class Heard:
         return contrast(self._full_pooled).item() * self.loaded.stored.temperature
 
     def tracer(self, contrast: Contrast, cut: str = "zero") -> Tracer:
-        fill = self.loaded.means if cut == "mean" else None
+        fill = Packed.of([self.frames]).filled(self.loaded.means) if cut == "mean" else None
         return Tracer(self.loaded.network, self.frames, contrast, fill)
 
     def attention(self, tracer: Tracer, head: str) -> Float[np.ndarray, "query key"]:
         node = self.loaded.network.graph.sources.index(head)
         return tracer.compact.attention(tracer.uncut, node).cpu().numpy()
 
-    def silenced(self, start: float, stop: float) -> "Heard":
+
+@dataclass(frozen=True, eq=False)
+class Prompt(Heard):
+    @property
+    def given(self) -> str:
+        return self.name
+
+    @property
+    def length(self) -> float:
+        return len(self.frames)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        vocabulary = self.loaded.encoder.text.vocabulary
+        return vocabulary.pieces(vocabulary.prompt(tidy(self.name)))
+
+
+@dataclass(frozen=True, eq=False)
+class Sound(Heard):
+    samples: Float[np.ndarray, " sample"]
+
+    @property
+    def given(self) -> Float[np.ndarray, " sample"]:
+        return self.samples
+
+    @property
+    def rate(self) -> int:
+        return self.loaded.encoder.rate
+
+    @property
+    def length(self) -> float:
+        return len(self.samples) / self.rate
+
+    def silenced(self, start: float, stop: float) -> "Sound":
         """The clip with a stretch faded out, which tells when a cue was spoken."""
         time = np.arange(len(self.samples)) / self.rate
         gain = np.clip(np.maximum(start - time, time - stop) / _FADE_SECONDS, 0, 1)
-        return Heard(self.loaded, self.name, (self.samples * gain).astype(np.float32))
+        return Sound(self.loaded, self.name, (self.samples * gain).astype(np.float32))
 
     def spectrogram(self, columns: int = 400) -> Float[np.ndarray, "frequency time"]:
         """Wide-band, as phoneticians read it, in decibels below the loudest cell."""
@@ -96,6 +137,7 @@ def trace(heard: Heard, tracer: Tracer) -> dict[str, Any]:
         "clip": heard.name,
         **heard.answer,
         **({"warning": f"{heard.name} is silent."} if heard.is_silent else {}),
+        **({"tokens": heard.tokens} if isinstance(heard, Prompt) else {}),
         "contrast": tracer.contrast.name,
         "margin": tracer.margin,
         "strongest_path": view.strongest_path(tracer.effects),
@@ -108,7 +150,7 @@ def effects_of(
 ) -> tuple[list[Effects], Effects]:
     """Each clip's effects within a stretch of time, and the first's less the second's, if any."""
     each = [
-        tracer.effects if seconds is None else tracer.within(*(t / clip.seconds for t in seconds))
+        tracer.effects if seconds is None else tracer.within(*(t / clip.length for t in seconds))
         for clip, tracer in zip(clips, tracers, strict=True)
     ]
     return each, each[0] - sum(each[1:])
@@ -118,12 +160,12 @@ def effects_over_time(
     clips: Sequence[Heard], tracers: Sequence[Tracer], edges: list[int]
 ) -> tuple[Float[np.ndarray, " frame"], Float[np.ndarray, "edge frame"]]:
     """Frames' times and measured edges' effects in them; for a pair, A's less B's."""
-    longest = max(clips, key=lambda clip: clip.seconds)
+    longest = max(clips, key=lambda clip: clip.length)
     count = len(longest.frames)
     effects = np.zeros((len(edges), count))
     for sign, clip, tracer in zip((1, -1), clips, tracers, strict=False):
         effects[:, : len(clip.frames)] += sign * np.array([tracer.by_frame[e] for e in edges])
-    return (np.arange(count) + 0.5) * longest.seconds / count, effects
+    return (np.arange(count) + 0.5) * longest.length / count, effects
 
 
 def switch_point(margins: list[float]) -> float | None:

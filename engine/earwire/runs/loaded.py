@@ -1,7 +1,7 @@
 """A finished run joined to its model again, to meet new clips."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,14 +9,16 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from earwire.circuit.compact import LiveFill
 from earwire.circuit.features import Features
 from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.network import Network
-from earwire.circuit.task import Classification, Regression, Task
+from earwire.circuit.packed import Means
+from earwire.circuit.task import Head, Regression, Task, unweighted_task
 from earwire.data import Clip, Dataset
+from earwire.data.prompts import answers_of
 from earwire.discovery.finetune import with_top
 from earwire.errors import EarwireError
+from earwire.evidence.card import noun
 from earwire.evidence.report import outputs_of, pool_rivals, scores_of
 from earwire.models.devices import choose_device
 from earwire.models.encoder import Encoder
@@ -41,6 +43,8 @@ def _shared_encoder(*arguments: Any, **options: Any) -> Encoder:
 
 def require_same_labels(run: Run, dataset: Dataset) -> None:
     data = run.manifest["data"]
+    if dataset.is_text:
+        return
     if data["numeric"] != dataset.numeric:
         wanted = "numbers" if data["numeric"] else "labels"
         raise EarwireError(f"The run {run.name} predicts {wanted}, which {dataset.name} lacks.")
@@ -58,6 +62,7 @@ class Loaded:
     encoder: Encoder
     network: Network
     labels: list[str]
+    head: Head
 
     @classmethod
     def of(cls, run: Run, device: str | None = None) -> "Loaded":
@@ -77,7 +82,7 @@ class Loaded:
             encoder = replace(encoder, blocks=with_top(encoder.blocks, stored.tuned))
         weights = MaskedWeights(encoder.blocks, stored.weight_mask())
         network = Network(weights, stored.graph, stored.edges)
-        return cls(view, encoder, network, list(run.manifest["data"]["labels"]))
+        return cls(view, encoder, network, list(run.manifest["data"]["labels"]), stored.head)
 
     @property
     def run(self) -> Run:
@@ -87,32 +92,45 @@ class Loaded:
     def stored(self) -> Stored:
         return self.view.stored
 
+    def with_answers(self, answers: Iterable[str]) -> "Loaded":
+        """A text model's own output layer also scores words that the search never met."""
+        new = [answer for answer in dict.fromkeys(answers) if answer not in self.labels]
+        if not new or not self.encoder.reads_text:
+            return self
+        if self.run.settings.plan.head != "fitted":
+            raise EarwireError(f"This run's head is not the model's own, and lacks {new[0]!r}.")
+        try:
+            rows = self.encoder.own_head(self.labels + new)
+        except EarwireError as error:
+            raise EarwireError(f"T{str(error)[1:]}.") from None
+        return replace(self, labels=self.labels + new, head=Head(rows[:, :-1], rows[:, -1]))
+
     def task(self, clips: Sequence[Clip]) -> Task:
         if self.stored.scale is not None:
             mean, deviation = self.stored.scale
             values = torch.tensor([(float(clip.label) - mean) / deviation for clip in clips])
             return Regression(values, mean, deviation)
-        targets = torch.tensor([self.labels.index(clip.label) for clip in clips])
-        return Classification(targets, torch.ones(len(self.labels)))
+        return unweighted_task(clips, self.labels)
 
     def knows(self, clips: Sequence[Clip]) -> bool:
         """Whether these clips' labels are of the kind that the circuit predicts."""
         if self.stored.scale is None:
-            return {clip.label for clip in clips} <= set(self.labels)
+            return set(answers_of(clips)) <= set(self.labels)
         return {(c.digest, c.label) for c in clips} <= {(c.digest, c.label) for c in self.run.clips}
 
     @cached_property
     def circuit(self) -> Predictor:
         encoder, stored = self.encoder, self.stored
-        reading = (stored.head, self.labels, stored.temperature, stored.scale)
-        return Predictor(encoder.front_end, encoder.rate, self.network, *reading)
+        reading = (self.head, self.labels, stored.temperature, stored.scale)
+        pairs = encoder.reads_text and self.run.clips[0].wrong is not None
+        return Predictor(encoder.front_end, encoder.rate, self.network, *reading, pairs)
 
     @cached_property
     def full(self) -> Predictor:
         return replace(self.circuit, pooling=Network.whole(self.network.blocks), temperature=1.0)
 
     @cached_property
-    def means(self) -> LiveFill:
+    def means(self) -> Means:
         if self.view.atlas is None:
             raise EarwireError(f"The run {self.run.name} is a control, and holds no means.")
         return torch.from_numpy(self.view.atlas.means).to(self.encoder.device)
@@ -121,17 +139,23 @@ class Loaded:
         stored, clips = self.stored, range(len(dataset.clips))
         features = Features.cached(self.encoder, dataset.clips, report)
         pooled = pool_rivals(self.network, features, clips, report=report)
-        outputs = outputs_of(
-            pooled, stored.head, stored.front_end_head, stored.outputs["majority"][0]
-        )
+        front_end_head, constant = stored.front_end_head, stored.outputs["majority"][0]
+        if dataset.is_text:
+            rows = self.encoder.own_head(self.labels)
+            train = [clip for clip in self.run.clips if clip.split == "train"]
+            front_end_head = Head(rows[:, :-1], rows[:, -1])
+            constant = self.task(train).constant(range(len(train)))
+        outputs = outputs_of(pooled, self.head, front_end_head, constant)
         task, notes = self.task(dataset.clips), list(dataset.notes)
-        used = {clip.digest for clip in self.run.clips if clip.split != "test"}
-        if seen := sum(clip.digest in used for clip in dataset.clips):
+        used = {clip.prompt or clip.digest for clip in self.run.clips if clip.split != "test"}
+        if seen := sum((clip.prompt or clip.digest) in used for clip in dataset.clips):
             notes.append(
-                f"{seen} of these clips were used in the search, which flatters the figures."
+                f"{seen} of these {noun(dataset.is_text)}s were used in the search, which flatters "
+                "the figures."
             )
         return {
             "clips": len(clips),
+            "text": dataset.is_text,
             "metric": task.metric,
             "accuracy": scores_of(task, outputs, clips),
             "notes": notes,

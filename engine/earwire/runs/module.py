@@ -49,6 +49,7 @@ def save_module(loaded: "Loaded", path: Path) -> None:
         "labels": loaded.labels,
         "temperature": stored.temperature,
         "scale": stored.scale,
+        "pairs": loaded.circuit.pairs,
     }
     head = {"head.weight": stored.head.weight, "head.bias": stored.head.bias}
     write_tensors(path, compact_tensors(loaded.network.compact) | head, facts)
@@ -73,7 +74,9 @@ def _compact(tensors: dict[str, torch.Tensor], shape: Shape, device: torch.devic
                 for name in ("starts", "index", "values", "bias")
             )
             stacks.append(
-                SparseStack(starts.int(), index.int(), values.float(), bias.float().view(rows), columns)
+                SparseStack(
+                    starts.int(), index.int(), values.float(), bias.float().view(rows), columns
+                )
             )
             stacks[-1].check()
         layers[sublayer] = (stacks[0].fastest(), stacks[1].fastest())
@@ -108,6 +111,7 @@ def load_module(path: Path, device: str | None = None) -> Predictor:
             facts["labels"],
             facts["temperature"],
             facts["scale"] and tuple(facts["scale"]),
+            facts.get("pairs", False),
         )
     except (KeyError, TypeError, ValueError, RuntimeError, SafetensorError, zlib.error) as error:
         raise EarwireError(f"{path} is not a whole earwire module ({error}).") from error

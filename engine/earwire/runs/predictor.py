@@ -1,5 +1,6 @@
-"""From audio to a label or a number."""
+"""From audio or a prompt to a label or a number."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,12 @@ from torch import Tensor
 from earwire.circuit.packed import Packed
 from earwire.circuit.task import Head
 from earwire.data import is_silent, read_audio
+from earwire.data.files import tidy
 from earwire.errors import EarwireError
 from earwire.evidence.paths import Contrast
+from earwire.limits import limit, past
 from earwire.models.encoder import FrontEnd
+from earwire.models.tokens import TokenFrontEnd
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,42 @@ class Predictor:
     temperature: float
     # A numeric target's training mean and standard deviation.
     scale: tuple[float, float] | None
+    # Whether the search only ever weighed a prompt's right answer against one wrong one.
+    pairs: bool = False
 
-    def frames(self, samples: Float[np.ndarray, " sample"]) -> Float[Tensor, "frame width"]:
-        return self.front_end(samples)
+    def frames(self, given: Float[np.ndarray, " sample"] | str) -> Float[Tensor, "frame width"]:
+        if not isinstance(given, str):
+            return self.front_end(given)
+        if len(given) > limit("PROMPT_CHARACTERS"):
+            raise past("PROMPT_CHARACTERS", f"The prompt has {len(given):,} characters")
+        try:
+            return self.front_end(tidy(given))
+        except EarwireError as error:
+            raise EarwireError(f"{str(error).capitalize()}.") from None
+
+    def _offered(self, given: object) -> list[int]:
+        """Every label; but where a prompt names two or more answers of a task of pairs, those."""
+        words = set(re.findall(r"\w+", given)) if self.pairs and isinstance(given, str) else ()
+        named = [place for place, label in enumerate(self.labels) if label in words]
+        return named if len(named) > 1 else list(range(len(self.labels)))
 
     @torch.no_grad()
-    def answer(self, frames: Float[Tensor, "frame width"]) -> dict[str, Any]:
+    def answer(self, frames: Float[Tensor, "frame width"], given: object = None) -> dict[str, Any]:
         outputs = self.head(self.pooling(Packed.of([frames])))[0].cpu()
         if self.scale is not None:
             value = self.scale[0] + self.scale[1] * outputs.item()
             return {"label": f"{value:.6g}", "value": value, "probabilities": {}}
-        probabilities = (outputs.double() / self.temperature).softmax(0)
+        offered = self._offered(given)
+        probabilities = (outputs[offered].double() / self.temperature).softmax(0)
+        labels = [self.labels[place] for place in offered]
         return {
-            "label": self.labels[int(outputs.argmax())],
-            "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
+            "label": labels[int(probabilities.argmax())],
+            "probabilities": dict(zip(labels, probabilities.tolist(), strict=True)),
         }
 
     def predict(self, clip: str | Path) -> dict[str, Any]:
+        if isinstance(self.front_end, TokenFrontEnd):
+            return {"clip": str(clip), **self.answer(self.frames(str(clip)), str(clip))}
         samples = read_audio(Path(clip), self.rate)
         warning = {"warning": f"{clip} is silent."} if is_silent(samples) else {}
         return {"clip": str(clip), **self.answer(self.frames(samples)), **warning}

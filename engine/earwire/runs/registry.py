@@ -88,7 +88,7 @@ def destination(out: str | Path) -> Run:
 
 
 def _differences(run: Run, dataset: Dataset, settings: Settings) -> list[str]:
-    was, now = asdict(run.settings), asdict(settings)
+    was, now = run.settings.choices, settings.choices
     same_data = run.manifest["data"]["fingerprint"] == dataset.fingerprint
     return [key for key in now if was[key] != now[key]] + ([] if same_data else ["data"])
 
@@ -128,12 +128,12 @@ def prepare(
                 )
         else:
             run.path.mkdir(parents=True, exist_ok=True)
-            clips = [asdict(clip) | {"path": str(clip.path)} for clip in dataset.clips]
-            write_json(run.path / "clips.json", clips)
+            write_json(run.path / "clips.json", [clip.json() for clip in dataset.clips])
             manifest: dict[str, Any] = {
                 "format_version": FORMAT_VERSION,
                 "created": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-                "settings": asdict(settings),
+                "settings": settings.choices,
+                "edition": settings.edition,
                 "device": device,
                 "is_control": control,
                 "data": dataset.summary(),

@@ -4,21 +4,22 @@ import hashlib
 import logging
 import statistics
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from earwire.data import DataOptions, Dataset, load_dataset
-from earwire.discovery.settings import Settings
+from earwire.data import DataOptions, Dataset, load_dataset, shipped_datasets
+from earwire.discovery.settings import Settings, default_model
 from earwire.errors import EarwireError
 from earwire.home import folder
 from earwire.models.devices import choose_device
-from earwire.models.loading import model_family
+from earwire.models.loading import model_family, model_shape
 from earwire.progress import Progress, Report
 from earwire.runs.cluster import connect, spread
 from earwire.runs.execute import attempt, vetted
 from earwire.runs.folder import Run
+from earwire.runs.pairing import paired
 from earwire.runs.paper import FIGURES, paper_row
 from earwire.runs.registry import name_of, prepare, slug
 from earwire.runs.study_file import Study, StudyTask
@@ -39,8 +40,9 @@ class _Cell:
     def plan(self, out: Path, datasets: list[Dataset]) -> None:
         """A run's name holds a hash of its inputs, so an edited study never meets a stale run."""
         for dataset, (options, seed) in zip(datasets, self.task.repeats, strict=True):
+            dataset = paired(dataset, self.settings.model, options.skip_bad)
             settings = replace(self.settings, seed=seed)
-            inputs = repr((asdict(settings), dataset.fingerprint, dataset.numeric)).encode()
+            inputs = repr((settings.choices, dataset.fingerprint, dataset.numeric)).encode()
             repeat = f"seed{seed}" if options.fold is None else f"fold{options.fold}"
             parts = [*map(slug, (self.task.name, self.model)), settings.setup, repeat]
             name = "-".join([*parts, hashlib.sha256(inputs).hexdigest()[:6]])
@@ -77,7 +79,7 @@ def _cells(study: Study, out: Path, device: str | None, report: Report) -> list[
     missing: dict[tuple[str, str], str] = {}
     datasets, models = {}, {}
     for task in study.tasks:
-        if task.data != "demo" and not Path(task.data).exists():
+        if task.data not in shipped_datasets() and not Path(task.data).exists():
             missing["task", task.name] = f"The corpus for {task.name} is missing: {task.data}."
             continue
         read: dict[int | None, Dataset] = {}
@@ -90,7 +92,11 @@ def _cells(study: Study, out: Path, device: str | None, report: Report) -> list[
                     progress=lambda *n, s=stage: report(Progress(s, *n)),  # type: ignore[misc]
                 )
         datasets[task.name] = [read[options.fold] for options, _ in task.repeats]
-    for name, model in study.models.items():
+    named = study.models
+    if not named:
+        kinds = sorted({own[0].is_text for own in datasets.values()}) or [False]
+        named = {"gpt2" if text else "wav2vec2": default_model(text) for text in kinds}
+    for name, model in named.items():
         try:
             usable = vetted(replace(next(iter(study.setups.values())), model=model), device).model
             models[name] = (usable, model_family(usable))
@@ -98,10 +104,8 @@ def _cells(study: Study, out: Path, device: str | None, report: Report) -> list[
             missing["model", name] = str(error)
     for problem in missing.values():
         log.warning("%s Its cells stay empty.", problem)
-    cells = []
-    for task, (name, model), settings in product(
-        study.tasks, study.models.items(), study.setups.values()
-    ):
+    cells, reads_text = [], {name: model_shape(own[0]).causal for name, own in models.items()}
+    for task, (name, model), settings in product(study.tasks, named.items(), study.setups.values()):
         model, family = models.get(name, (model, None))
         cell = _Cell(task, name, replace(settings, model=model))
         cell.family = family
@@ -109,6 +113,9 @@ def _cells(study: Study, out: Path, device: str | None, report: Report) -> list[
             missing[key] for key in (("task", task.name), ("model", name)) if key in missing
         ]
         if not cell.problems:
+            text = datasets[task.name][0].is_text
+            if reads_text[name] != text and text in reads_text.values():
+                continue  # a study of both kinds gives each task to the models that can read it
             cell.plan(out, datasets[task.name])
         cells.append(cell)
     return cells

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from earwire.data import DataOptions
+from earwire.data import DataOptions, shipped_datasets
 from earwire.data.dataset import FOLDS
-from earwire.discovery.settings import DEFAULT_MODEL, Settings
+from earwire.discovery.settings import Settings
 from earwire.errors import EarwireError
 
 _SHARED: dict[str, Any] = {
@@ -53,6 +53,7 @@ class StudyTask:
 class Study:
     name: str
     tasks: list[StudyTask]
+    # Empty: the default model for each kind of task.
     models: dict[str, str]
     setups: dict[str, Settings]
 
@@ -134,7 +135,7 @@ def _task(file: _File, name: str, table: dict[str, Any], seeds: list[int]) -> St
     data = file.beside(table["data"])
     return StudyTask(
         name,
-        "demo" if table["data"] == "demo" and not data.exists() else str(data),
+        table["data"] if table["data"] in shipped_datasets() and not data.exists() else str(data),
         repeats or [(options, seed) for seed in seeds],
         table.get("paper", name if name in paper_tasks() else None),
     )
@@ -149,7 +150,7 @@ def read_study(path: Path) -> Study:
         base = file.settings(base, key, **{key: values[key]})
     seeds = [file.settings(base, "seeds", seed=seed).seed for seed in values.get("seeds", [0])]
     setups = {s: file.settings(base, "setups", setup=s) for s in values.get("setups", ["discogp"])}
-    models = values.get("models") or {"wav2vec2": DEFAULT_MODEL}
+    models = values.get("models", {})
     file.check(("models",), models, {name: str for name in models if name not in _TOP})
     models = {n: str(file.beside(m)) if file.beside(m).is_dir() else m for n, m in models.items()}
     tables = values.get("tasks", {})

@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, UInt8
 
 from earwire.circuit.wiring import Wiring
 from earwire.evidence.atlas import Atlas
+from earwire.runs.examples import Example, read_examples
 from earwire.runs.folder import Run
 from earwire.runs.stored import Stored
 from earwire.runs.stored_atlas import load_atlas
@@ -27,12 +28,14 @@ class View:
     stored: Stored
     wiring: Wiring
     atlas: Atlas | None
+    examples: list[Example]
 
     @classmethod
     def of(cls, run: Run) -> "View":
         stored = Stored.load(run)
         wiring = Wiring(stored.graph, stored.gates)
-        return cls(run, stored, wiring, load_atlas(run, wiring, stored.shape.width))
+        atlas = load_atlas(run, wiring, stored.shape)
+        return cls(run, stored, wiring, atlas, read_examples(run, wiring))
 
     @property
     def importance(self) -> Float[np.ndarray, " edge"]:
@@ -127,12 +130,12 @@ class View:
             {n: (kept[r].sum() / possible[r].sum()).item() for n, r in b.items()} for b in blocks
         ]
 
-    def digraph(self, effects: Float[np.ndarray, " edge"] | None = None) -> nx.MultiDiGraph:
+    def digraph(self) -> nx.MultiDiGraph:
         graph = nx.MultiDiGraph()
         for row in self.nodes:
             facts = {key: value for key, value in row.items() if value is not None}
             graph.add_node(facts.pop("node"), **facts)
-        for edge in self.edges(effects):
+        for edge in self.edges():
             ends = (edge["source"], edge["target"].partition("<")[0])
             key = f"{edge['source']}->{edge['target']}"
             graph.add_edge(*ends, key=key, kind=edge["kind"], effect=edge["effect"])

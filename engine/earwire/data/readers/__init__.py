@@ -3,10 +3,13 @@
 from earwire.data.readers import (
     articulation_index,
     asvspoof,
+    blimp,
     emodb,
     folders,
     hillenbrand,
     iemocap,
+    pararel,
+    prompt_table,
     ravdess,
     speech_commands,
     table,
@@ -26,3 +29,5 @@ READERS = (
     ravdess.read,
     folders.read,
 )
+# For a folder with no audio.
+TEXT_READERS = (prompt_table.read, blimp.read, pararel.read)

@@ -16,7 +16,7 @@ def choose_task(options: DataOptions, corpus: str, tasks: Sequence[str]) -> str:
         if options.task is None or options.task.lower() == task.lower():
             return task
     problem = f"{corpus} has no task {options.task!r}. Choose from: {', '.join(tasks)}."
-    raise NoSuchChoice(problem, list(tasks))
+    raise NoSuchChoice(problem, options.task, list(tasks))
 
 
 def only_copy(corpus: str, roots: Collection[Path]) -> Path:

@@ -61,7 +61,8 @@ def _choose_tier(tiers: list[Tier], options: DataOptions) -> str:
     if options.tier and tidy(options.tier) in {*kinds, *(tier.name for tier in tiers)}:
         return tidy(options.tier)
     problem = f"There is no interval tier {options.tier!r}." if options.tier else "Which tier?"
-    raise NoSuchChoice(f"{problem} Choose with --tier from: {some(map(repr, kinds), 20)}.", kinds)
+    advice = f"Choose with --tier from: {some(map(repr, kinds), 20)}."
+    raise NoSuchChoice(f"{problem} {advice}", options.tier, kinds)
 
 
 def _intervals(

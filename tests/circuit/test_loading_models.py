@@ -1,77 +1,13 @@
-"""With every gate on, earwire computes what Hugging Face does."""
-
 import json
+from unittest.mock import Mock
 
 import pytest
 import torch
 
-from earwire.circuit.network import Network
-from earwire.circuit.packed import Packed
-from earwire.data import load_dataset, read_clip
-from earwire.discovery.settings import DEFAULT_MODEL
 from earwire.errors import EarwireError
 from earwire.models.devices import choose_device
 from earwire.models.loading import load_encoder, model_shape
-from support.models import assert_close, save_tiny_model, tiny_network
-
-
-@torch.no_grad()
-def assert_parity(name, clips):
-    from transformers import AutoFeatureExtractor, AutoModel
-
-    encoder = load_encoder(name)
-    theirs, prepare = AutoModel.from_pretrained(name), AutoFeatureExtractor.from_pretrained(name)
-    inputs = [
-        prepare(c.numpy(), sampling_rate=16000, return_tensors="pt").input_values for c in clips
-    ]
-    expected = torch.stack([theirs.eval()(x).last_hidden_state[0].mean(0) for x in inputs])
-    batch, whole = (
-        Packed.of([encoder.front_end(clip) for clip in clips]),
-        Network.whole(encoder.blocks),
-    )
-    gated = whole.with_weights(whole.weight_mask()).with_edges(whole.graph.edges)
-    assert_close(whole(batch), expected)
-    assert_close(gated(batch), expected)
-
-
-def noise(*lengths):
-    rng = torch.Generator().manual_seed(0)
-    return [0.1 * torch.randn(length, generator=rng) + 0.05 for length in lengths]
-
-
-@pytest.mark.parametrize("pre_norm", [False, True])
-@pytest.mark.parametrize("family", ["wav2vec2", "hubert"])
-def test_small_random_models(tmp_path, family, pre_norm, kernels):
-    save_tiny_model(tmp_path, family=family, pre_norm=pre_norm)
-    assert_parity(str(tmp_path), noise(4000, 6001, 400))
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"family": "hubert", "feat_proj_layer_norm": False, "conv_pos_batch_norm": True},
-        {"hidden_act": "relu", "layer_norm_eps": 1e-3},
-    ],
-)
-def test_variant_configurations(tmp_path, changes):
-    assert_parity(str(save_tiny_model(tmp_path, **changes)), noise(4000))
-
-
-def test_the_checkpoints_own_preprocessing_is_followed(tmp_path):
-    from transformers import Wav2Vec2FeatureExtractor
-
-    save_tiny_model(tmp_path, pre_norm=True)
-    Wav2Vec2FeatureExtractor(do_normalize=False).save_pretrained(tmp_path)
-    assert_parity(str(tmp_path), noise(4000))
-
-
-def test_the_real_checkpoint():
-    try:
-        model_shape(DEFAULT_MODEL)
-    except EarwireError:
-        pytest.skip(f"needs {DEFAULT_MODEL}, from the cache or the hub")
-    clips = load_dataset("demo").clips
-    assert_parity(DEFAULT_MODEL, [torch.tensor(read_clip(clips[i])) for i in (0, 100)])
+from support.models import save_tiny_model, tiny_network
 
 
 def test_first_blocks_are_the_models_first_blocks(tiny_model):
@@ -81,7 +17,7 @@ def test_first_blocks_are_the_models_first_blocks(tiny_model):
 
 
 def test_random_encoders_follow_the_seed_and_keep_only_what_they_should(tiny_model):
-    (clip,) = noise(4000)
+    clip = torch.randn(4000, generator=torch.Generator().manual_seed(0)).numpy()
     real = load_encoder(tiny_model)
     blocks, every = (load_encoder(tiny_model, randomised=part) for part in ("blocks", "all"))
     assert torch.equal(blocks.front_end(clip), real.front_end(clip))
@@ -98,6 +34,18 @@ def test_an_unsupported_architecture_is_named(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
     with pytest.raises(EarwireError, match="architecture is bert; supported are wav2vec2, hubert"):
         model_shape(str(tmp_path))
+
+
+def test_a_gated_model_says_how_to_log_in(monkeypatch):
+    from huggingface_hub.errors import GatedRepoError
+    from transformers.utils import hub
+
+    def refuse(*arguments, **options):
+        raise GatedRepoError("401", response=Mock(headers={}))
+
+    monkeypatch.setattr(hub, "hf_hub_download", refuse)
+    with pytest.raises(EarwireError, match=r"gated.*hf auth login"):
+        model_shape("a-lab/a-gated-model")
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):

@@ -1,0 +1,52 @@
+"""A table of prompts: `prompt,correct[,wrong,split]`."""
+
+from pathlib import Path
+
+from earwire.data.dataset import Clip, DataOptions, Listing
+from earwire.data.files import Folder, tidy
+from earwire.data.names import SPLIT_NAMES
+from earwire.data.tables import only_table, refuse_repeats, rows_of, tables_in, with_about
+from earwire.data.wording import left_out, some
+from earwire.errors import EarwireError
+
+KIND = "prompt table"
+_COLUMNS = ("prompt", "correct", "wrong", "split")
+
+
+def read(folder: Folder, options: DataOptions) -> Listing | None:
+    tables = list(tables_in(folder, "prompt"))
+    return read_table(only_table(folder, tables), options) if tables else None
+
+
+def _check_columns(columns: list[str], where: str) -> None:
+    # Without `wrong` the task is another one, so a column of another name may not pass for none.
+    others = set(columns) - {"", *_COLUMNS}
+    for name in ("correct", *["wrong"] * bool(others)):
+        if name not in columns:
+            raise EarwireError(
+                f"{where}: no column {name!r} among {some(filter(None, columns), 12)}."
+            )
+    refuse_repeats(columns, _COLUMNS, where)
+
+
+def read_table(table: Path, options: DataOptions) -> Listing:
+    rows = rows_of(table, "prompt", _check_columns)
+    given = [c for c in _COLUMNS if c in _COLUMNS[:2] or any(row.get(c) for row in rows.values())]
+    clips, problems = [], []
+    for line, row in rows.items():
+        where, split = f"{table.name}, line {line}", SPLIT_NAMES.get(row.get("split", "").lower())
+        prompt, right, wrong = (tidy(row.get(column, "")) for column in _COLUMNS[:3])
+        if empty := [column for column in given if not row[column]]:
+            problems.append(f"{where}: the cell {empty[0]!r} is empty")
+        elif "split" in given and not split:
+            problems.append(f"{where}: the split {row['split']!r} is not train, validation or test")
+        elif right == wrong:
+            problems.append(f"{where}: {right!r} is both the correct and the wrong answer")
+        else:
+            clips.append(
+                Clip(table, right, None, split, prompt=prompt, wrong=wrong or None, line=line)
+            )
+    notes = left_out(
+        f"{table} has rows that cannot be used:", problems, options.skip_bad and bool(clips)
+    )
+    return with_about(Listing(KIND, tuple(clips), notes=notes), table.parent / "about.json")
