@@ -7,11 +7,13 @@ from pages.widgets import cards, frame, result, runs, text
 
 with frame.page("Home"):
     finished = runs.finished()
-    name, run = runs.pick("Home", finished, "A circuit inside a speech model")
+    name, run = runs.pick("Home", finished, "A circuit inside a model")
     result.overview(name, run)
     with st.container(horizontal=True):
         frame.link("Circuit", "Explore this circuit", run=name)
-        frame.link("Listen", "Talk into it", run=name)
+        if runs.view(run).examples:
+            frame.link("Circuit", "See example paths", run=name, tab="Example paths")
+        frame.link("Listen", "Type into it" if run.is_text else "Talk into it", run=name)
         frame.link("Ablate", "How far can it be trusted?", run=name, tab="Evidence card")
         frame.link("Discover", "Find one in your own clips")
 

@@ -1,6 +1,6 @@
 """Circuit: the surviving graph, its nodes, and where the task is computed."""
 
-from pages.widgets import explorer, frame, maps, result, runs, url
+from pages.widgets import examples, explorer, frame, maps, result, runs, url
 
 with frame.page("Circuit"):
     name, run = runs.pick("Circuit")
@@ -10,6 +10,7 @@ with frame.page("Circuit"):
         {
             "Graph": lambda: explorer.show(name, view),
             "Where it is computed": lambda: maps.where(name, view),
+            **({"Example paths": lambda: examples.show(name, view)} if view.examples else {}),
             "Adjacency": lambda: maps.adjacency(view),
             "Figures": lambda: result.in_full(run),
         }

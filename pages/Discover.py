@@ -12,7 +12,7 @@ with frame.page("Discover"):
         st.stop()
     jobs.waiting()
 
-    st.header("1. Bring labelled clips", anchor=False)
+    st.header("1. Bring labelled clips or prompts", anchor=False)
     source = data_choice.source()
     if source is not None:
         options = data_choice.options(source)

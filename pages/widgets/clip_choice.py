@@ -12,17 +12,17 @@ import streamlit as st
 from earwire import data
 from earwire.data import Clip, DataOptions
 from earwire.errors import EarwireError
-from earwire.limits import limit
+from earwire.evidence.card import noun
+from earwire.limits import upload_megabytes
 from earwire.runs.folder import Run
 from pages.widgets import access, player, runs, text, url, visit
 
 if TYPE_CHECKING:
-    from earwire.runs.listening import Heard
+    from earwire.runs.listening import Sound
 
 MOST_IN_SERIES = 20
-_OWN = "This run's test clips"
 # A clip's identity, its name, and how to read it at a sample rate.
-Sound = tuple[str, str, Callable[[int], np.ndarray]]
+Source = tuple[str, str, Callable[[int], np.ndarray]]
 
 
 def by_title(clips: Sequence[Clip]) -> dict[str, Clip]:
@@ -35,12 +35,19 @@ def _samples(clip: Clip, rate: int) -> np.ndarray:
 
 
 def play(clip: Clip) -> None:
-    player.play(_samples(clip, 16_000), 16_000)
+    if clip.prompt is None:
+        player.play(_samples(clip, 16_000), 16_000)
+    else:
+        text.say(f"{clip.prompt} → {clip.label}" + (f", not {clip.wrong}" if clip.wrong else ""))
 
 
 @st.cache_resource(max_entries=8, show_spinner="Checking the clips")
-def _all_of(source: Path, version: int) -> tuple[Sequence[Clip], bool]:
+def _all_of(source: Path, version: int, text_model: str | None) -> tuple[Sequence[Clip], bool]:
     dataset = data.load_dataset(source, DataOptions(skip_bad=True, confined=True), split=False)
+    if text_model:
+        from earwire.runs.pairing import paired
+
+        dataset = paired(dataset, text_model, skip_bad=True)
     return dataset.clips, dataset.synthetic
 
 
@@ -49,7 +56,9 @@ def dataset(run: Run) -> tuple[Sequence[Clip], str]:
     own = [clip for clip in run.clips if clip.split == "test"]
     known = data.known_datasets() if access.may_change() else data.shipped_datasets()
     fitting = data.shipped_for(run.manifest["data"]["labels"])
-    here = [_OWN] * own[0].path.is_file()
+    known = {name: path for name, path in known.items() if data.holds_prompts(path) == run.is_text}
+    ours = f"This run's test {noun(run.is_text)}s"
+    here = [ours] * (run.is_text or own[0].path.is_file())
     name = url.one(
         "Dataset",
         "dataset",
@@ -58,12 +67,13 @@ def dataset(run: Run) -> tuple[Sequence[Clip], str]:
         clears=("a", "b", "clips"),
         width=240,
     )
-    if name == _OWN:
+    if name == ours:
         clips: Sequence[Clip] = own
         synthetic = run.manifest["data"]["synthetic"]
     else:
-        clips, synthetic = _all_of(known[name], known[name].stat().st_mtime_ns)
-    title = "the run's test split" if name == _OWN else f"the dataset {name}"
+        text_model = run.settings.model if run.is_text else None
+        clips, synthetic = _all_of(known[name], known[name].stat().st_mtime_ns, text_model)
+    title = "the run's test split" if name == ours else f"the dataset {name}"
     return clips, title + " (synthetic)" * synthetic
 
 
@@ -73,22 +83,22 @@ def _titled(run: Run) -> dict[str, Clip]:
     return {title + mark: clip for title, clip in by_title(clips).items()}
 
 
-def _of_clip(clip: Clip) -> Sound:
+def _of_clip(clip: Clip) -> Source:
     return clip.digest, clip.name, partial(_samples, clip)
 
 
-def _of_bytes(content: bytes, name: str) -> Sound:
+def _of_bytes(content: bytes, name: str) -> Source:
     return hashlib.sha256(content).hexdigest(), name, partial(data.read_audio, content, name=name)
 
 
-def _heard(run: Run, sounds: Sequence[Sound]) -> list["Heard"]:
-    from earwire.runs.listening import Heard
+def _heard(run: Run, sounds: Sequence[Source]) -> list["Sound"]:
+    from earwire.runs.listening import Sound
 
     loaded = runs.loaded(run)
 
-    def hear(name: str, read: Callable[[int], np.ndarray]) -> Heard:
+    def hear(name: str, read: Callable[[int], np.ndarray]) -> Sound:
         try:
-            return Heard(loaded, name, read(loaded.encoder.rate))
+            return Sound(loaded, name, read(loaded.encoder.rate))
         except EarwireError as error:
             raise EarwireError(
                 f"{str(error).rstrip('.')}. Record again or choose another clip."
@@ -106,10 +116,10 @@ def _heard(run: Run, sounds: Sequence[Sound]) -> list["Heard"]:
 
 
 def _uploader(label: str, **options: Any) -> Any:
-    return st.file_uploader(label, max_upload_size=max(1, round(limit("UPLOAD_MB"))), **options)
+    return st.file_uploader(label, max_upload_size=upload_megabytes(), **options)
 
 
-def few(run: Run, source: str, letters: Sequence[str]) -> list["Heard"]:
+def few(run: Run, source: str, letters: Sequence[str]) -> list["Sound"]:
     sounds = []
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if source == "A dataset":
@@ -140,7 +150,7 @@ def few(run: Run, source: str, letters: Sequence[str]) -> list["Heard"]:
     return _heard(run, sounds)
 
 
-def many(run: Run, source: str) -> list["Heard"]:
+def many(run: Run, source: str) -> list["Sound"]:
     if source == "A dataset":
         with st.container(horizontal=True, vertical_alignment="top"):
             clips = _titled(run)

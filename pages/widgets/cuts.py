@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 import streamlit as st
 
-from earwire.evidence.card import show_score
+from earwire.evidence.card import noun, show_score
 from earwire.runs.folder import Run
 from pages.widgets import clip_choice, graph, plots, runs, text, url, visit
 
@@ -14,14 +14,17 @@ if TYPE_CHECKING:
     from earwire.runs.cutting import Ablation
     from earwire.runs.loaded import Loaded
 
+# With more answers than this, a text task's confusion matrix is unreadable.
+_MOST_ANSWERS = 12
+
 
 def _toggle(part: str) -> None:
     parts = [p for p in st.query_params.get_all("cut") if p]
     url.put("cut", [p for p in parts if p != part] if part in parts else [*parts, part])
 
 
-def _confusion(loaded: "Loaded", ablation: "Ablation") -> None:
-    counts, labels = ablation.confusion(), list(map(plots.plain, loaded.labels))
+def _confusion(ablation: "Ablation") -> None:
+    counts, labels = ablation.confusion(), list(map(plots.plain, ablation.labels))
     # Solid cells, since Plotly picks the colour of a count without regard to what shows through.
     solid = [[0, "#DCE6EE"], [1, "#0067A3"]]
     heat = plots.heat(
@@ -34,12 +37,10 @@ def _confusion(loaded: "Loaded", ablation: "Ablation") -> None:
     )
     cells = [
         {"row": a, "answer": b, "clips": int(counts[i, j])}
-        for i, a in enumerate(loaded.labels)
-        for j, b in enumerate(loaded.labels)
+        for i, a in enumerate(ablation.labels)
+        for j, b in enumerate(ablation.labels)
     ]
-    plots.show(
-        "confusion", plot, "Clips off the diagonal get another label than their row's.", cells
-    )
+    plots.show("confusion", plot, "Off the diagonal, the answer is not the row's.", cells)
 
 
 def _numbers(answers: plots.Rows) -> None:
@@ -60,6 +61,7 @@ def _numbers(answers: plots.Rows) -> None:
 
 def _outcome(loaded: "Loaded", ablation: "Ablation", material: str) -> None:
     answers, scores = ablation.answers(), ablation.scores()
+    item = noun(loaded.encoder.reads_text)
     metric = "accuracy" if loaded.stored.scale is None else "r2"
     flipped = {
         f"{a['label']} · {a['clip']}": (a, clip)
@@ -74,7 +76,11 @@ def _outcome(loaded: "Loaded", ablation: "Ablation", material: str) -> None:
         )
     )
     text.figures(
-        shown | {"Clips that flipped": str(len(flipped)), "Edges cut": str(int(ablation.cut.sum()))}
+        shown
+        | {
+            f"{item.capitalize()}s that flipped": str(len(flipped)),
+            "Edges cut": str(int(ablation.cut.sum())),
+        }
     )
     unknown = (
         ""
@@ -82,24 +88,27 @@ def _outcome(loaded: "Loaded", ablation: "Ablation", material: str) -> None:
         else " Their labels are not this circuit's, so only changed answers are counted."
     )
     text.say(
-        f"{'R²' if metric == 'r2' else 'Accuracy'} on {ablation.done:,} clips from "
+        f"{'R²' if metric == 'r2' else 'Accuracy'} on {ablation.done:,} {item}s from "
         f"{material}.{unknown}",
         "muted",
     )
-    _confusion(loaded, ablation) if metric == "accuracy" else _numbers(answers)
+    if metric == "r2":
+        _numbers(answers)
+    elif item == "clip" or len(ablation.labels) <= _MOST_ANSWERS:
+        _confusion(ablation)
     if flipped:
-        answer, clip = flipped[st.selectbox("Play a clip that flipped", flipped, key="flipped")]
+        answer, clip = flipped[st.selectbox(f"A {item} that flipped", flipped, key="flipped")]
         before, after = (
             f"{v:.4g}" if isinstance(v, float) else v for v in (answer["before"], answer["after"])
         )
-        text.say(f"Heard as {before} before the cut, and as {after} after it.")
+        text.say(f"The answer is {before} before the cut, and {after} after it.")
         clip_choice.play(clip)
 
 
 def show(run: Run) -> None:
     from earwire.runs.cutting import KINDS, Ablation
 
-    view = runs.view(run)
+    view, item = runs.view(run), noun(run.is_text)
     wiring = view.wiring
     named = [row["node"] for row in view.nodes[:-1]] + [
         f"block{n}" for n in range(wiring.graph.blocks)
@@ -112,8 +121,8 @@ def show(run: Run) -> None:
             "carries",
             KINDS,
             help=(
-                "Nothing, its source's mean on training clips, or its source's output on another "
-                "clip."
+                f"Nothing, its source's mean on training {item}s, or its source's output on "
+                f"another {item}."
             ),
         )
         parts = url.several(
@@ -135,4 +144,4 @@ def show(run: Run) -> None:
         loaded = runs.loaded(run)
         key = (id(loaded), material, kind, frozenset(parts))
         (ablation,) = visit.kept("ablation", [(key, partial(Ablation, loaded, clips, parts, kind))])
-        visit.refining([ablation], "clips done", partial(_outcome, loaded, ablation, material))
+        visit.refining([ablation], f"{item}s done", partial(_outcome, loaded, ablation, material))

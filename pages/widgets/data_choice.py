@@ -5,18 +5,18 @@ from pathlib import Path, PurePosixPath
 import streamlit as st
 
 from earwire import data, sharing
-from earwire.data import DataOptions
+from earwire.data import DataOptions, tables
 from earwire.errors import EarwireError
-from earwire.limits import limit
+from earwire.limits import upload_megabytes
 from pages.widgets import text, url, visit
 
 _READING = ("task", "tier", "groups", "labels")
-_DESCRIBING = (".csv", ".tsv", ".txt", ".xlsx", ".textgrid")
+_DESCRIBING = (*tables.SUFFIXES, ".textgrid")
 
 
 def source() -> Path | None:
     origin = url.switch(
-        "Clips from", "from", ["A dataset", "An upload", "A folder"], clears=_READING
+        "Data from", "from", ["A dataset", "An upload", "A folder"], clears=_READING
     )
     if origin == "A dataset":
         known = data.known_datasets()
@@ -43,23 +43,32 @@ def _saved(path: Path) -> None:
 
 def _upload() -> None:
     uploads = st.file_uploader(
-        "Clips, a zip of label folders, or recordings with their table or TextGrids",
+        "Clips, a zip of label folders, recordings with their table or TextGrids, or prompts",
         accept_multiple_files=True,
-        max_upload_size=max(1, round(limit("UPLOAD_MB"))),
+        max_upload_size=upload_megabytes(),
     )
     if not uploads:
-        text.say("Aim for 20 or more clips of each label, from five or more speakers.", "muted")
+        text.say(
+            "Aim for 20 or more clips of each label, from five or more speakers. For a "
+            "text model, give a table with the columns prompt, correct and wrong.",
+            "muted",
+        )
         return
     identity = tuple(upload.file_id for upload in uploads)
     (files,) = visit.kept(
         "upload", [(identity, lambda: data.unpack((u.name, u.getvalue()) for u in uploads))]
     )
     clips = [name for name in files if name.lower().endswith(data.AUDIO_SUFFIXES)]
-    if not clips:
+    described = [file for file in files if file.lower().endswith((*_DESCRIBING, ".jsonl"))]
+    if not clips and not any(data.lists_prompts(file, files[file]) for file in described):
         raise EarwireError("There is no audio here yet. Add the clips or recordings.")
     stem = PurePosixPath(uploads[0].name).stem if len(uploads) == 1 else "my-clips"
     name = st.text_input("Name of the dataset", stem, width=380)
-    if described := [file for file in files if file.lower().endswith(_DESCRIBING)]:
+    if not clips:
+        if st.button("Keep these prompts", type="primary"):
+            _saved(data.save_files(name, files))
+        return
+    if described:
         text.say(f"{len(clips):,} audio files came with {', '.join(described[:3])}.", "muted")
         if st.checkbox("Take the labels from the table or TextGrids", True):
             if st.button("Keep these files", type="primary"):
@@ -100,5 +109,5 @@ def options(source: Path) -> DataOptions:
             )
             groups = data.parse_groups(typed.split(";")) or None
         numeric = url.switch("Labels are", "labels", ["classes", "numbers"]) == "numbers"
-        skip = url.switch("Unusable clips", "bad", ["stop", "leave out"]) == "leave out"
+        skip = url.switch("Unusable clips or rows", "bad", ["stop", "leave out"]) == "leave out"
     return DataOptions(task, numeric, tier, groups, skip_bad=skip, confined=True)

@@ -123,6 +123,6 @@ def against_size(run: Run) -> None:
             )
             reading = (
                 "Up and to the left is better. The baselines cost no search, and are scored on a "
-                "sample of the test clips; random circuits get a refitted head."
+                "sample of the test split; on speech, random circuits get a refitted head."
             )
             plots.show(f"size-{of}s", plot, reading, rows)

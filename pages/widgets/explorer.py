@@ -74,18 +74,18 @@ def _inspect(name: str, view: View, node: str, notes: Notes) -> None:
             text.figures(
                 {"Effect when removed": f"{fact['effect']:+.2f} ± {fact['standard_error']:.2f}"}
             )
+            items = "validation prompts" if view.stored.shape.causal else "thinned validation clips"
             before, after = (
                 show_score(s, metric) for s in (view.atlas.score, fact["score_without"])
             )
             text.say(
-                f"The score on {view.atlas.clips} thinned validation clips goes from {before} to "
-                f"{after}.",
+                f"The score on {view.atlas.clips} {items} goes from {before} to {after}.",
                 "muted",
             )
         if fact.get("constant"):
             text.say("No path from the input reaches it, so it acts as a bias.", "muted")
         if node != "logits":
-            frame.link("Ablate", "Cut it on the test clips", run=name, cut=node)
+            frame.link("Ablate", "Cut it on the test split", run=name, cut=node)
         _notes(view, node, notes)
     with inputs:
         rows = [e for e in edges if e["target"].partition("<")[0] == node]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import streamlit as st
 
-from pages.widgets import graph, plots, sound, text, url, visit
+from pages.widgets import graph, plots, prompts, sound, text, url, visit
 
 if TYPE_CHECKING:
     from earwire.evidence.paths import Tracer
@@ -37,22 +37,34 @@ def tracers_for(clips: Sequence["Heard"], cut: str) -> tuple[list["Tracer"], tup
 
 
 def _timing(clips: Sequence["Heard"], tracers: Sequence["Tracer"], edges: list[int]) -> None:
-    from earwire.runs.listening import effects_over_time
+    from earwire.runs.listening import Prompt, effects_over_time
 
     names = [clips[0].loaded.view.wiring.names[edge] for edge in edges]
     times, effects = effects_over_time(clips, tracers, edges)
-    heat = plots.heat(effects, times, list(map(plots.plain, names)), ".3f", signed=True, xgap=0)
-    plot = plots.figure([heat], "Seconds", "", 340)
+    longest, places, unit = max(clips, key=lambda clip: clip.length), times.tolist(), "seconds"
+    ticks = places
+    reading = (
+        "When the strongest edges' effects reach the logits: blue is positive. That is where a cue "
+        "is read, which need not be when it was spoken."
+    )
+    if isinstance(longest, Prompt):
+        places, unit = prompts.ticks(longest), "token"
+        ticks = list(map(plots.plain, places))
+        reading = (
+            "At which tokens the strongest edges matter: blue is positive. Each measured effect is "
+            "shared out as the gradients are, so the shares are estimates."
+        )
+    heat = plots.heat(effects, ticks, list(map(plots.plain, names)), ".3f", signed=True, xgap=0)
+    plot = plots.figure([heat], unit.capitalize(), "", 340 + 60 * (unit == "token"))
     plot.update_yaxes(autorange="reversed", showgrid=False, type="category", dtick=1)
     plots.show(
         "timing",
         plot,
-        "When the strongest edges' effects reach the logits: blue is positive. That is where a cue "
-        "is read, which need not be when it was spoken.",
+        reading,
         [
-            {"edge": n, "seconds": t, "effect": e}
+            {"edge": n, unit: t, "effect": e}
             for n, row in zip(names, effects.tolist(), strict=True)
-            for t, e in zip(times.tolist(), row, strict=True)
+            for t, e in zip(places, row, strict=True)
         ],
     )
 
@@ -81,7 +93,7 @@ def _paths(
         height=420,
     )
     what = (
-        "how much more its cut moves the margin in clip A than in clip B"
+        "how much more its cut moves the margin in A than in B"
         if pair
         else "how far the margin moves when it is cut"
     )
@@ -121,27 +133,25 @@ def _paths(
 
 
 def show(clips: Sequence["Heard"], cut: str) -> None:
-    longest = max(0.04, round(max(clip.seconds for clip in clips) + 0.004, 2))
-    chosen = url.number("time", 0.0, longest, (0.0, longest))
+    from earwire.runs.listening import Prompt, Sound
+
+    longest, step = max(0.04, round(max(clip.length for clip in clips) + 0.004, 2)), 0.01
+    title, start = "Time, seconds (boxed on the spectrogram)", 0.0
+    if isinstance(clips[0], Prompt):
+        title, start, longest, step = "Tokens, from and up to", 0, int(longest), 1
+    chosen = url.number("time", start, longest, (start, longest))
     window = None if chosen == (0.0, longest) else chosen
     columns = st.columns(2 if len(clips) > 1 else [3, 2], gap="large")
     st.subheader("Active paths", anchor=False)
     left, middle, right = st.columns([5, 4, 4], gap="medium")
     with left:
-        url.slider(
-            "Time, seconds (boxed on the spectrogram)",
-            "time",
-            0.0,
-            longest,
-            (0.0, longest),
-            step=0.01,
-        )
+        url.slider(title, "time", start, longest, (start, longest), step=step)
     with middle:
         tracers, sides = tracers_for(clips, cut)
     margins = {}
     for letter, clip, tracer in zip("AB", clips, tracers, strict=False):
-        margins[f"Margin, clip {letter}"] = f"{tracer.margin:+.2f}"
-        if window:
+        margins[f"Margin, {clip.noun} {letter}"] = f"{tracer.margin:+.2f}"
+        if window and isinstance(clip, Sound):
             silenced = clip.silenced(*window).margin(tracer.contrast)
             margins[f"{letter} with that stretch silenced"] = f"{silenced:+.2f}"
     with right:
@@ -153,6 +163,9 @@ def show(clips: Sequence["Heard"], cut: str) -> None:
     # Drawn last, though they stand first, so that the paths do not wait for the full model.
     for place, (letter, clip) in enumerate(zip("AB", clips, strict=False)):
         with columns[place]:
-            sound.picture(letter, clip, window)
+            if isinstance(clip, Sound):
+                sound.picture(letter, clip, window)
+            elif isinstance(clip, Prompt):
+                prompts.tokens(letter, clip, window)
         with columns[place if len(clips) > 1 else 1]:
             sound.answers(letter, clip)

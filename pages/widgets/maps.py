@@ -3,7 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from earwire.evidence.card import show_score
+from earwire.evidence.card import noun, show_score
 from earwire.runs.view import View
 from pages.widgets import evidence, frame, graph, plots, text, url
 
@@ -29,7 +29,7 @@ def where(name: str, view: View) -> None:
         plot.update_yaxes(autorange="reversed", showgrid=False)
         reading = (
             f"How far the right answer's margin falls when one node is cut, on {view.atlas.clips} "
-            "validation clips. Blank cells are not in the circuit."
+            f"validation {noun(view.stored.shape.causal)}s. Blank cells are not in the circuit."
         )
         plots.show("where", plot, reading, rows)
     with right:

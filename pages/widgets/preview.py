@@ -1,6 +1,8 @@
 """A dataset before the search: its classes, speakers, splits, sound and problems."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import plotly.graph_objects as go
@@ -9,6 +11,14 @@ import streamlit as st
 from earwire.data import SPLITS, DataOptions, Dataset, load_dataset
 from earwire.errors import EarwireError
 from pages.widgets import clip_choice, plots, text, visit
+
+
+@contextmanager
+def in_the_apps_words() -> Iterator[None]:
+    try:
+        yield
+    except EarwireError as error:
+        raise EarwireError(str(error).replace("--skip-bad", "“leave out”, above,")) from error
 
 
 def read(source: Path, options: DataOptions) -> Dataset:
@@ -20,9 +30,8 @@ def read(source: Path, options: DataOptions) -> Dataset:
                 bar.progress(done / total, f"Checking clip {done:,} of {total:,}")
 
         try:
-            return load_dataset(source, options, progress=progress)
-        except EarwireError as error:
-            raise EarwireError(str(error).replace("--skip-bad", "“leave out”, above,")) from error
+            with in_the_apps_words():
+                return load_dataset(source, options, progress=progress)
         finally:
             bar.empty()
 
@@ -47,17 +56,29 @@ def _counts(dataset: Dataset) -> None:
     plots.show("classes", plot, reading, rows)
 
 
+def _prompts(dataset: Dataset) -> None:
+    some = dataset.clips[:: 1 + len(dataset.clips) // 6]
+    rows = [(clip.name, clip.label, clip.wrong or "any other", clip.split) for clip in some]
+    text.table("Prompts", ["Some of the prompts", "Correct", "Wrong", "Split"], rows)
+
+
 def show(dataset: Dataset) -> None:
     summary = dataset.summary()
     left, right = st.columns([3, 2], gap="large")
     with left:
-        _counts(dataset)
+        _prompts(dataset) if dataset.is_text else _counts(dataset)
     with right:
+        sizes = {
+            "Clips": f"{summary['clips']:,}",
+            "Speakers": str(summary["speakers"] or "unknown"),
+        }
+        if dataset.is_text:
+            sizes = {"Prompts": sizes["Clips"], "Answers": f"{len(dataset.labels):,}"}
         text.figures(
-            {"Clips": f"{summary['clips']:,}", "Speakers": str(summary["speakers"] or "unknown")}
-            | {split.capitalize(): f"{count:,}" for split, count in summary["splits"].items()}
+            sizes | {split.capitalize(): f"{count:,}" for split, count in summary["splits"].items()}
         )
-        clips = clip_choice.by_title(dataset.clips[:: 1 + len(dataset.clips) // 2000])
-        clip_choice.play(clips[st.selectbox("Listen to a clip", clips)])
+        if not dataset.is_text:
+            clips = clip_choice.by_title(dataset.clips[:: 1 + len(dataset.clips) // 2000])
+            clip_choice.play(clips[st.selectbox("Listen to a clip", clips)])
     for note in dataset.notes:
         text.notice("info", note)

@@ -5,16 +5,16 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from earwire.evidence.card import RIVALS, show_score
+from earwire.evidence.card import RIVALS, noun, show_score
 from earwire.runs.folder import Run
 from pages.widgets import frame, graph, plots, runs, text
 
 Summary = dict[str, Any]
 GRAPH_READING = (
-    "Sound enters on the left. Circles are attention heads and boxes are MLPs; a thicker edge or a "
-    "bluer node costs more when it is cut."
+    "The input enters on the left. Circles are attention heads and boxes are MLPs; a thicker edge "
+    "or a bluer node costs more when it is cut."
 )
-_LAYOUTS = ("label folders", "table", "TextGrids")
+_LAYOUTS = ("label folders", "table", "TextGrids", "prompt table", "BLiMP", "ParaRel")
 _PHASES = {"tuning": "Tuning", "weights": "Weights", "heads": "Heads", "edges": "Edges"}
 
 
@@ -94,9 +94,9 @@ def accuracies(summary: Summary) -> None:
         ],
         hovertemplate="%{y}: %{x:.3f}<extra></extra>",
     )
-    plot = plots.figure(
-        [bars], f"{measure(summary)} on {summary['data']['splits']['test']} test clips"
-    )
+    data = summary["data"]
+    title = f"{measure(summary)} on {data['splits']['test']} test {noun(data['text'])}s"
+    plot = plots.figure([bars], title)
     plot.update_layout(xaxis_tickformat=score_format(summary), yaxis_autorange="reversed")
     reading = (
         "A good circuit matches the full model, beats the front end alone, and leaves a complement "
@@ -133,12 +133,12 @@ def curves(phases: dict[str, list[dict[str, Any]]]) -> None:
     for column, (key, title, reading) in zip(
         st.columns(3),
         (
-            ("loss", "Loss", "How badly each step's masks fit their clips: it should fall."),
+            ("loss", "Loss", "How badly each step's masks fit their batch: it should fall."),
             ("density", "Density", "The share of weights, and then of edges, that is open."),
             (
                 "validation",
                 "Validation score",
-                "The hard masks on clips that the search never fits.",
+                "The hard masks on data that the search never fits.",
             ),
         ),
         strict=True,

@@ -7,12 +7,12 @@ import streamlit as st
 from earwire import sharing
 from earwire.data import DataOptions, Dataset
 from earwire.discovery.recipe import DENSITIES
-from earwire.discovery.settings import DEFAULT_MODEL, PRESETS, SETUPS, WINDOWS, Settings
+from earwire.discovery.settings import PRESETS, SETUPS, WINDOWS, Settings, default_model
 from earwire.runs import queue, registry
-from pages.widgets import frame, text, url
+from pages.widgets import frame, preview, text, url
 
 _PRESETS = (
-    "quick: the first three blocks, in minutes. standard: every block. "
+    "quick: the first three blocks of a speech model, in minutes. standard: every block. "
     "paper: the authors' schedule, which takes days on a CPU."
 )
 
@@ -24,10 +24,10 @@ def _percent(label: str, key: str, default: float, disabled: bool) -> float | No
     return None if disabled or value == round(100 * default, 2) else round(value / 100, 6)
 
 
-def _settings() -> Settings:
+def _settings(default: str) -> Settings:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         model = url.words(
-            "Model", "model", placeholder=DEFAULT_MODEL, help="A Hugging Face id or a folder."
+            "Model", "model", placeholder=default, help="A Hugging Face id or a folder."
         )
         preset = url.switch("Preset", "preset", PRESETS, help=_PRESETS)
         setup = url.one(
@@ -50,7 +50,7 @@ def _settings() -> Settings:
         steps = url.box("Steps", "steps", 0, 10**6, 0, help="0 leaves it to the preset.", width=130)
         seed = url.box("First seed", "seed", 0, 10**6, 0, width=130)
     return Settings(
-        model=sharing.server_model(model.strip() or DEFAULT_MODEL),
+        model=sharing.server_model(model.strip() or default),
         preset=preset,
         setup=setup,
         window=window,
@@ -67,15 +67,20 @@ def form(dataset: Dataset, options: DataOptions) -> None:
     from earwire.models.devices import present_devices
     from earwire.runs.estimate import estimate
     from earwire.runs.execute import vetted
+    from earwire.runs.pairing import paired
 
-    settings = _settings()
+    settings = _settings(default_model(dataset.is_text))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         seeds = url.box("Seeds", "seeds", 1, 10, 1, help="One run for each.", width=150)
         device = url.one("Device", "device", present_devices(), width=150)
         name = st.text_input("Name of the run", placeholder="optional", width=316)
     with st.spinner("Timing this machine"):
         settings = vetted(settings, device)
-        cost = estimate(dataset, settings, device)
+        with preview.in_the_apps_words():
+            usable = paired(dataset, settings.model, options.skip_bad)
+        cost = estimate(usable, settings, device)
+    for note in usable.notes[len(dataset.notes) :]:
+        text.notice("info", note)
     text.figures(
         {
             "Estimated time": text.duration(cost.seconds + (seeds - 1) * cost.repeat_seconds),
@@ -93,7 +98,7 @@ def form(dataset: Dataset, options: DataOptions) -> None:
         names = []
         for seed in range(settings.seed, settings.seed + seeds):
             run = registry.prepare(
-                dataset, options, replace(settings, seed=seed), device, name=name or None
+                usable, options, replace(settings, seed=seed), device, name=name or None
             )
             queue.submit(run)
             names.append(registry.name_of(run))

@@ -52,7 +52,7 @@ def _edges(clips: Sequence["Heard"], tracers: Sequence["Tracer"], sides: tuple[s
 
 
 def show(clips: Sequence["Heard"], cut: str) -> None:
-    from earwire.runs.listening import switch_point
+    from earwire.runs.listening import Sound, switch_point
 
     tracers, sides = hearing.tracers_for(clips, cut)
     contrast, numeric = tracers[0].contrast, clips[0].loaded.stored.scale is not None
@@ -96,7 +96,7 @@ def show(clips: Sequence["Heard"], cut: str) -> None:
             "Each clip's predicted value."
             if numeric
             else (
-                f"Above zero a clip is heard as {sides[0]}, below as {sides[1]}. A steep step is "
+                f"Above zero the answer is {sides[0]}, below it {sides[1]}. A steep step is "
                 "a sharp boundary."
             )
         )
@@ -105,10 +105,10 @@ def show(clips: Sequence["Heard"], cut: str) -> None:
         visit.refining(tracers, "edges measured by cutting", partial(_edges, clips, tracers, sides))
     text.table(
         "Series",
-        ["Place", "Clip", "Heard as", "Margin"],
+        ["Place", clips[0].noun.capitalize(), "Answer", "Margin"],
         [(r["place"], r["clip"], r["label"], f"{r['Circuit']:+.2f}") for r in rows],
     )
-    heard = clips[
-        st.selectbox("Play", range(len(clips)), format_func=lambda n: f"{n + 1}. {clips[n].name}")
-    ]
-    player.play(heard.samples, heard.rate)
+    if sounds := [clip for clip in clips if isinstance(clip, Sound)]:
+        titles = {f"{n}. {sound.name}": sound for n, sound in enumerate(sounds, 1)}
+        chosen = titles[st.selectbox("Play", titles)]
+        player.play(chosen.samples, chosen.rate)

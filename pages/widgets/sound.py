@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import plotly.graph_objects as go
 
-from pages.widgets import player, plots, text
+from pages.widgets import player, plots, prompts, text
 
 if TYPE_CHECKING:
     from earwire.evidence.paths import Tracer
-    from earwire.runs.listening import Heard
+    from earwire.runs.listening import Heard, Sound
 
 _COLUMNS, _LABELS = 500, 6
 # Not a named scale: Streamlit swaps the near-blacks in those for the colours of its theme.
 _LOUDNESS = ["#0B0A1F", "#3B1A6E", "#8C2981", "#DE4968", "#FE9F6D", "#FCFDBF"]
 
 
-def picture(letter: str, clip: "Heard", window: tuple[float, float] | None) -> None:
+def picture(letter: str, clip: "Sound", window: tuple[float, float] | None) -> None:
     decibels = clip.spectrogram(240).round().astype(np.int8)
-    times = np.linspace(0, clip.seconds, decibels.shape[1]).round(4)
+    times = np.linspace(0, clip.length, decibels.shape[1]).round(4)
     kilohertz = np.linspace(0, clip.rate / 2000, len(decibels)).round(3)
     starts = np.linspace(0, len(clip.samples), min(_COLUMNS, len(clip.samples)), False).astype(int)
     outline = np.stack([f.reduceat(clip.samples, starts) for f in (np.minimum, np.maximum)], 1)
@@ -42,7 +42,7 @@ def picture(letter: str, clip: "Heard", window: tuple[float, float] | None) -> N
     )
     plot = plots.figure([heat, wave], "Seconds", "kHz", 270, showlegend=False)
     plot.update_layout(
-        xaxis={"range": [0, clip.seconds], "fixedrange": True},
+        xaxis={"range": [0, clip.length], "fixedrange": True},
         yaxis={"domain": [0, 0.74], "showgrid": False},
         yaxis2={"domain": [0.77, 1], "visible": False},
     )
@@ -69,7 +69,7 @@ def answers(letter: str, clip: "Heard") -> None:
         chance = answer["probabilities"].get(answer["label"])
         return answer["label"] + ("" if chance is None else f" ({chance:.1%})")
 
-    text.figures({f"{name}, clip {letter}": shown(answer) for name, answer in both.items()})
+    text.figures({f"{name}, {clip.noun} {letter}": shown(answer) for name, answer in both.items()})
     rows = [
         {"label": label} | {name: answer["probabilities"][label] for name, answer in both.items()}
         for label in clip.answer["probabilities"]
@@ -97,17 +97,25 @@ def answers(letter: str, clip: "Heard") -> None:
 
 
 def attention(letter: str, clip: "Heard", tracer: "Tracer", head: str) -> None:
+    from earwire.runs.listening import Prompt
+
     weights = clip.attention(tracer, head)
-    times = ((np.arange(len(weights)) + 0.5) * clip.seconds / len(weights)).round(3)
+    times = ((np.arange(len(weights)) + 0.5) * clip.length / len(weights)).round(3)
+    unit, stripe = "seconds", "a moment that all frames read"
+    if isinstance(clip, Prompt):
+        times = np.array([plots.plain(tick) for tick in prompts.ticks(clip)])
+        unit, stripe = "token", "a token that all later ones read"
     stride = 1 + len(weights) // 300
     heat = plots.heat(
         weights[::stride, ::stride], times[::stride], times[::stride], ".2f", xgap=0, ygap=0
     )
-    plot = plots.figure([heat], "Attends to, seconds", "From, seconds", 320)
+    plot = plots.figure(
+        [heat], f"Attends to, {unit}", f"From, {unit}", 320 + 100 * (unit == "token")
+    )
     plots.show(
         f"attention-{letter}",
         plot.update_yaxes(showgrid=False),
-        f"Where {head} looks in clip {letter}. A vertical stripe is a moment that all frames read.",
+        f"Where {head} looks in {clip.noun} {letter}. A vertical stripe is {stripe}.",
         lambda: [
             {"from": t} | dict(zip(map(str, times.tolist()), row, strict=True))
             for t, row in zip(times.tolist(), weights.tolist(), strict=True)

@@ -30,6 +30,14 @@ def figures(values: Mapping[str, str]) -> None:
     st.html(f"<dl class='ew-figures'>{''.join(tiles)}</dl>")
 
 
+def chips(name: str, words: Sequence[str], marked: range) -> None:
+    items = (
+        f"<li data-marked='{place in marked}'><small>{place}</small>{escape(word)}</li>"
+        for place, word in enumerate(words)
+    )
+    st.html(f"<ol class='ew-chips' aria-label='{escape(name)}'>{''.join(items)}</ol>")
+
+
 def table(name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     def line(cells: Sequence[Any], tag: str) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"

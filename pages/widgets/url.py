@@ -109,8 +109,8 @@ def slider(label: str, key: str, low: Any, high: Any, default: T, **options: Any
     return _control(st.slider, label, key, value, min_value=low, max_value=high, **options)
 
 
-def words(label: str, key: str, **options: Any) -> str:
-    return _control(st.text_input, label, key, st.query_params.get(key, ""), **options)
+def words(label: str, key: str, widget: Callable[..., Any] = st.text_input, **options: Any) -> str:
+    return _control(widget, label, key, st.query_params.get(key, ""), **options)
 
 
 def box(label: str, key: str, low: T, high: T, default: T, **options: Any) -> T:
