@@ -50,7 +50,10 @@ if __name__ == "__main__":
     )
     for changes in options.changes:
         with tempfile.TemporaryDirectory() as scratch:
-            began, discovery = time.monotonic(), Discovery(dataset, encoder, settings, Path(scratch))
+            began, discovery = (
+                time.monotonic(),
+                Discovery(dataset, encoder, settings, Path(scratch)),
+            )
             found = discovery.run(lambda recipe, changes=changes: changed(recipe, changes))
         clips = dataset.indices("validation")
         score = found.task.score(found.head(found.features.map(found.network, clips)), clips)

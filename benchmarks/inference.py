@@ -1,0 +1,51 @@
+"""A compact circuit against the dense blocks: the gallery's, or a random one of its densities."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from cases import noise, speech_encoder
+from measuring import Measured, now
+
+from earwire.circuit.density import densities
+from earwire.circuit.network import Network
+from earwire.circuit.packed import Packed
+from earwire.discovery.recipe import DENSITIES
+from earwire.evidence.baselines import random_edges
+from earwire.runs.module import compact_tensors
+from earwire.runs.registry import gallery
+from earwire.runs.stored import Stored
+
+
+def _circuit(whole: Network, real: bool) -> Network:
+    stored = Stored.load(gallery()["keywords"])
+    if real:
+        return whole.with_weights(stored.weight_mask()).with_edges(stored.edges)
+    mask = torch.rand(whole.blocks.shape.size) < DENSITIES["standard"][0]
+    edges = random_edges(whole.graph, stored.gates, np.random.default_rng(0))
+    return whole.with_weights(mask).with_edges(edges)
+
+
+@torch.no_grad()
+def inference_times(
+    device: str, real: bool
+) -> tuple[dict[str, list[Measured]], tuple[int, int], str]:
+    """Times and sizes, each for the dense blocks and then for the circuit; and what that is."""
+    encoder, samples = speech_encoder(device, real), noise()
+    whole = Network.whole(encoder.blocks)
+    circuit, batch = _circuit(whole, real), Packed.of([encoder.front_end(samples)])
+    inputs: dict[str, Callable[[], Packed]] = {
+        "blocks": lambda: batch,
+        "with the front end": lambda: Packed.of([encoder.front_end(samples)]),
+    }
+    times = {name: [Measured(), Measured()] for name in inputs}
+    for name, given in inputs.items():
+        for found, blocks in zip(times[name], (whole, circuit.compact), strict=True):
+            for repeat in range(22):
+                began = now(device)
+                blocks(given())
+                found.seconds += [now(device) - began] * (repeat > 0)
+    size = sum(tensor.nbytes for tensor in compact_tensors(circuit.compact).values())
+    kept = densities(circuit)
+    about = f"{kept['weight_density']:.1%} of weights, {kept['edges']['live']} live edges"
+    return times, (encoder.blocks.weights.nbytes, size), about
