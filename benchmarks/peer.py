@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
+from unittest.mock import patch
 
 import torch
 from cases import Work
@@ -52,9 +53,12 @@ def peer_steps(checkout: str, work: Work, phase: str, steps: Iterable[int]) -> N
         disable_tqdm=True,
     )
     sizes = Config(**model.to_dict() | {"init_weights": False})
-    theirs = DiscoGPTransformer(
-        Config.from_configs(model=sizes, masks=masks, weight=schedule, edge=schedule)
-    )
+    config = Config.from_configs(model=sizes, masks=masks, weight=schedule, edge=schedule)
+    # One of their constants is made on "cuda" by name.
+    with patch(
+        "torch.tensor", lambda value, **named: torch.as_tensor(value, dtype=named.get("dtype"))
+    ):
+        theirs = DiscoGPTransformer(config)
     # Random weights in either case: the time of their dense products does not depend on them.
     theirs.load_state_dict(HookedTransformer(model).state_dict(), strict=False)
     theirs.to(work.device).setup_mask()

@@ -32,7 +32,11 @@ def write_lines(path, rows):
     ],
 )
 def test_a_table_as_people_save_it(prompts, tmp_path, separator, encoding, top):
-    lines = [top, *(separator.join(row) for row in reversed(prompt_rows())), ""]
+    lines = [
+        top,
+        *(separator.join(row).replace(" ", "\xa0", 1) for row in reversed(prompt_rows())),
+        "",
+    ]
     (tmp_path / "saved.CSV").write_bytes("\r\n".join(lines).encode(encoding))
     clean = load_dataset(prompts).fingerprint
     assert load_dataset(tmp_path / "saved.CSV").fingerprint == clean

@@ -5,6 +5,7 @@ import torch
 
 import earwire
 from earwire.circuit.features import Features
+from earwire.runs.estimate import peak_bytes
 from earwire.runs.loaded import Loaded
 from earwire.runs.registry import gallery
 from earwire.runs.view import View
@@ -15,15 +16,22 @@ def test_a_gallery_run_opens_and_its_figures_follow_from_its_tensors(name):
     run = gallery()[name]
     run.require_whole()
     view, summary = View.of(run), run.summary()
-    assert (
-        int(view.stored.weight_mask().count_nonzero()) / view.stored.shape.size
-        == summary["weight_density"]
-    )
+    mask = view.stored.weight_mask()
+    kept = 1 if mask is None else int(mask.count_nonzero()) / view.stored.shape.size
+    assert kept == summary["weight_density"]
     assert len(view.wiring) == summary["edges"]["live"] and view.is_measured
     right = view.stored.predictions() == view.stored.targets
     assert right.double().mean().item() == summary["accuracy"]["circuit"]
     assert summary["data"]["credit"] or summary["data"]["synthetic"]
     assert not any(clip["path"].startswith("/") for clip in run.read("clips.json"))
+
+
+@pytest.mark.parametrize("name", gallery())
+def test_the_memory_estimate_is_within_30_percent_of_a_real_runs_peak(name):
+    run = gallery()[name]
+    frames = [len(c.prompt.split()) + 2 if c.prompt else round(50 * c.seconds) for c in run.clips]
+    expected = peak_bytes(View.of(run).stored.shape, run.settings, frames, 50_257 * run.is_text)
+    assert expected == pytest.approx(run.summary()["peak_memory_bytes"], rel=0.3)
 
 
 def test_the_stored_masks_still_give_the_stored_outputs():

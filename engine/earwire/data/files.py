@@ -56,6 +56,11 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
+def tidy_prompt(text: str) -> str:
+    """A no-break space from a word processor looks like a space, and makes other tokens."""
+    return tidy(text).replace("\xa0", " ")
+
+
 def read_text(path: Path, errors: str = "strict") -> str:
     """UTF-8, or UTF-16 with its byte-order mark."""
     try:
@@ -106,7 +111,7 @@ def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             yield number, row
         elif line.strip():
             raise EarwireError(
-                f"{path.name}, line {number}: not a JSON object. Is the file cut off?"
+                f"{path.name}, line {number}: not a JSON object, as every line must be."
             )
 
 
@@ -114,4 +119,4 @@ def texts_of(path: Path, number: int, row: dict[str, Any], *fields: str) -> list
     for field in fields:
         if not isinstance(row.get(field), str) or not row[field].strip():
             raise EarwireError(f"{path.name}, line {number}: no text in the field {field!r}.")
-    return [tidy(row[field]) for field in fields]
+    return [tidy_prompt(row[field]) for field in fields]

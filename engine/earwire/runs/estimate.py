@@ -9,32 +9,35 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
-import psutil
 import torch
 
-from earwire.circuit.features import HELD_BYTES, Features
+from earwire.circuit.features import BATCH_FRAMES, HELD_BYTES, Features
+from earwire.circuit.memory import free_bytes
 from earwire.circuit.network import Network
 from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification
 from earwire.data import Dataset
 from earwire.discovery.finetune import TUNED_BLOCKS, tuning_schedule
 from earwire.discovery.problem import Problem
-from earwire.discovery.recipe import Schedule, blocks_for, recipe_for
+from earwire.discovery.recipe import Schedule, recipe_for
 from earwire.discovery.settings import Settings
 from earwire.discovery.weights import WeightPhase
 from earwire.models.blocks import Blocks, Shape
 from earwire.models.devices import choose_device
-from earwire.models.loading import model_shape
+from earwire.models.loading import model_shape, model_vocabulary
+from earwire.runs.pairing import blocks_used
 
 _FRAMES_A_SECOND = 50
 _TIMED_CLIPS, _TIMED_FRAMES = 24, 10
 # In passes of one frame through one dense block.
 _HEAD_STEP, _EDGE_STEP, _TUNING_STEP, _SPARSE_PASS = 1.3, 3.0, 3.6, 0.45
+_DENSE_HEAD_STEP = 2.9
 # The front end costs as much, for each frame, as a pass through this many weights.
 _FRONT_END_WEIGHTS = 65e6
 _START_SECONDS, _EVIDENCE_SHARE = 15, 0.25
-# For the libraries, each weight under a search and without one, and the longest clip's frames.
-_BASE_BYTES, _SEARCHED_BYTES, _PLAIN_BYTES, _FRAME_BYTES = 0.95e9, 34, 28, 1.2e6
+# Bytes for the libraries; for each weight with no mask, under one, and as a candidate; and for each
+# value of the stream in each block of the frames that go through at once.
+_BASE_BYTES, _PLAIN_BYTES, _MASKED_BYTES, _CANDIDATE_BYTES, _STREAM_BYTES = 0.85e9, 9, 18, 25, 130
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def _timed(work: Callable[[], object], device: torch.device) -> float:
 
 
 @cache
-def _rates(shape: Shape, device: torch.device) -> tuple[float, float]:
+def _rates(shape: Shape, candidates: float, device: torch.device) -> tuple[float, float]:
     """Seconds for a frame's pass through one dense block, and for that block's weight step."""
     rng, norms = torch.Generator().manual_seed(0), torch.ones(3, 2, shape.width)
     blocks = Blocks(shape, 0.03 * torch.randn(shape.size, generator=rng), norms).to(device)
@@ -67,27 +70,41 @@ def _rates(shape: Shape, device: torch.device) -> tuple[float, float]:
     features, clips = Features(list(frames), device), list(range(_TIMED_CLIPS))
     task = Classification(torch.arange(_TIMED_CLIPS) % 2, torch.ones(2))
     problem = Problem(features, task, random_head(2, shape.width, 0), clips, clips, 0)
-    phase = WeightPhase(problem, recipe_for(Settings(), _TIMED_CLIPS, 49).weights, blocks)
+    schedule = replace(recipe_for(Settings(), _TIMED_CLIPS, 49).weights, candidates=candidates)
+    phase = WeightPhase(problem, schedule, blocks)
     dense = _timed(lambda: features.map(Network.whole(blocks), clips), device)
     return dense / (_TIMED_CLIPS * _TIMED_FRAMES), _timed(lambda: phase.step(6, 6, 1.0), device)
 
 
-def peak_bytes(shape: Shape, settings: Settings, frames: list[int], on_cpu: bool = True) -> float:
-    searched = settings.plan.weights
-    model = shape.size * (_SEARCHED_BYTES if searched else _PLAIN_BYTES) + _FRAME_BYTES * max(
-        frames
+def peak_bytes(
+    shape: Shape, settings: Settings, frames: list[int], words: int = 0, on_cpu: bool = True
+) -> float:
+    """`frames` has each clip's length, and `words` is the size of a text model's vocabulary."""
+    plan, recipe = settings.plan, recipe_for(settings, len(frames), max(frames), shape.causal)
+    each: float = (
+        _MASKED_BYTES if plan.weights or plan.edges or plan.head == "tuned" else _PLAIN_BYTES
     )
+    each += _CANDIDATE_BYTES * recipe.weights.candidates * plan.weights
+    # The small steps of the other presets on a CPU are within the figures for each weight.
+    batches = 2 if settings.preset == "paper" else 0 if on_cpu else 1
+    batch = batches * BATCH_FRAMES["cpu" if on_cpu else "other"]
+    at_once = max(*frames, min(batch, sum(frames)))
+    model = shape.size * each + shape.width * (8 * words + _STREAM_BYTES * shape.blocks * at_once)
     return model + on_cpu * (_BASE_BYTES + min(HELD_BYTES, 4 * shape.width * sum(frames)))
 
 
 def estimate(dataset: Dataset, settings: Settings, device: str | None = None) -> Estimate:
     where, shape, plan = choose_device(device), model_shape(settings.model), settings.plan
-    shape = replace(shape, blocks=min(shape.blocks, blocks_for(settings) or shape.blocks))
-    one = replace(shape, blocks=1)
-    unit, weight_step = _rates(one, where)
-    frames = [max(1, round(clip.seconds * _FRAMES_A_SECOND)) for clip in dataset.clips]
+    shape = replace(shape, blocks=min(shape.blocks, blocks_used(dataset, settings) or shape.blocks))
+    frames, words = [max(1, round(clip.seconds * _FRAMES_A_SECOND)) for clip in dataset.clips], 0
+    if dataset.is_text:
+        vocabulary = model_vocabulary(settings.model)
+        frames = [len(vocabulary.prompt(clip.name)) for clip in dataset.clips]
+        words = len(vocabulary.tokenizer)
     train, typical = len(dataset.indices("train")), statistics.median_low(frames)
-    recipe, dense = recipe_for(settings, train, typical), unit * shape.blocks
+    recipe, one = recipe_for(settings, train, typical, dataset.is_text), replace(shape, blocks=1)
+    unit, weight_step = _rates(one, recipe.weights.candidates, where)
+    dense = unit * shape.blocks
     validation = min(8000, sum(frames[index] for index in dataset.indices("validation")))
 
     def seen(schedule: Schedule) -> int:
@@ -96,24 +113,23 @@ def estimate(dataset: Dataset, settings: Settings, device: str | None = None) ->
     checks, search = 10 * validation * _SPARSE_PASS * dense, 0.0
     if plan.weights:
         # A step's cost is partly for each weight and partly for each frame.
-        extra = 1.7 * dense * (seen(recipe.weights) - _TIMED_CLIPS * _TIMED_FRAMES)
+        extra = (
+            (1.7 if recipe.weights.candidates == 1 else 0.7)
+            * dense
+            * (seen(recipe.weights) - _TIMED_CLIPS * _TIMED_FRAMES)
+        )
         search += recipe.weights.steps * (weight_step * shape.blocks + max(0, extra)) + checks
     if plan.edges:
         search += recipe.edges.steps * seen(recipe.edges) * _EDGE_STEP * dense + checks
         if recipe.heads is not None:
-            search += recipe.heads.steps * seen(recipe.heads) * _HEAD_STEP * dense + checks
+            cost = _HEAD_STEP if plan.weights else _DENSE_HEAD_STEP
+            search += recipe.heads.steps * seen(recipe.heads) * cost * dense + checks
     if plan.head == "tuned":
         tuning = tuning_schedule(recipe.tuning_steps, train, typical)
         search += (
             tuning.steps * seen(tuning) * _TUNING_STEP * TUNED_BLOCKS * unit + sum(frames) * dense
         )
     again = _START_SECONDS + search * (1 + _EVIDENCE_SHARE)
-    once = sum(frames) * (unit * min(_FRONT_END_WEIGHTS / one.size, 12) + dense)
-    free = (
-        torch.cuda.mem_get_info(where)[0]
-        if where.type == "cuda"
-        else psutil.virtual_memory().available
-    )
-    return Estimate(
-        once + again, again, peak_bytes(shape, settings, frames, where.type != "cuda"), free
-    )
+    once = sum(frames) * (unit * min(_FRONT_END_WEIGHTS / one.size, 12) + dense) * (not words)
+    peak = peak_bytes(shape, settings, frames, words, where.type != "cuda")
+    return Estimate(once + again, again, peak, free_bytes(where))

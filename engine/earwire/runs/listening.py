@@ -14,7 +14,7 @@ from torch import Tensor
 
 from earwire.circuit.packed import Packed
 from earwire.data import is_silent
-from earwire.data.files import tidy
+from earwire.data.files import tidy_prompt
 from earwire.evidence.card import noun
 from earwire.evidence.paths import Contrast, Tracer
 from earwire.runs.loaded import Loaded
@@ -93,7 +93,7 @@ class Prompt(Heard):
     @cached_property
     def tokens(self) -> list[str]:
         vocabulary = self.loaded.encoder.text.vocabulary
-        return vocabulary.pieces(vocabulary.prompt(tidy(self.name)))
+        return vocabulary.pieces(vocabulary.prompt(tidy_prompt(self.name)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from torch import Tensor
 from earwire.circuit.packed import Packed
 from earwire.circuit.task import Head
 from earwire.data import is_silent, read_audio
-from earwire.data.files import tidy
+from earwire.data.files import tidy_prompt
 from earwire.errors import EarwireError
 from earwire.evidence.paths import Contrast
 from earwire.limits import limit, past
@@ -41,7 +41,7 @@ class Predictor:
         if len(given) > limit("PROMPT_CHARACTERS"):
             raise past("PROMPT_CHARACTERS", f"The prompt has {len(given):,} characters")
         try:
-            return self.front_end(tidy(given))
+            return self.front_end(tidy_prompt(given))
         except EarwireError as error:
             raise EarwireError(f"{str(error).capitalize()}.") from None
 
