@@ -13,6 +13,7 @@ from earwire.data import DataOptions, load_dataset
 from earwire.discovery.settings import Settings
 from earwire.home import app_root
 from earwire.runs import registry
+from earwire.runs.view import View
 from pages.widgets.frame import PAGES
 from support.audio import tone, write_table
 
@@ -71,6 +72,13 @@ def test_every_view_opens(kinds, run):
             query,
         )
         assert len(app.get("html")) > 2
+
+
+def test_example_paths_need_no_model(monkeypatch):
+    monkeypatch.delattr("earwire.runs.loaded.load_encoder")
+    example = View.of(registry.find("ioi")).examples[0]
+    shown = bodies(opened("Circuit", run="ioi", tab="Example paths"))
+    assert f"<dd>{example.margin:+.2f}</dd>" in shown and "Strongest path: input" in shown
 
 
 def bodies(app):

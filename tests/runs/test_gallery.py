@@ -5,9 +5,11 @@ import torch
 
 import earwire
 from earwire.circuit.features import Features
+from earwire.home import app_root
 from earwire.runs.estimate import peak_bytes
 from earwire.runs.loaded import Loaded
 from earwire.runs.registry import gallery
+from earwire.runs.study_file import read_study
 from earwire.runs.view import View
 
 
@@ -32,6 +34,14 @@ def test_the_memory_estimate_is_within_30_percent_of_a_real_runs_peak(name):
     frames = [len(c.prompt.split()) + 2 if c.prompt else round(50 * c.seconds) for c in run.clips]
     expected = peak_bytes(View.of(run).stored.shape, run.settings, frames, 50_257 * run.is_text)
     assert expected == pytest.approx(run.summary()["peak_memory_bytes"], rel=0.3)
+
+
+@pytest.mark.parametrize("name", gallery())
+def test_a_gallery_run_has_example_paths_and_a_study_file_with_its_settings(name):
+    run = gallery()[name]
+    assert len({example.label for example in View.of(run).examples}) == 2
+    (settings,) = read_study(app_root() / "assets/studies" / f"gallery-{name}.toml").setups.values()
+    assert settings.choices == run.settings.choices | {"model": settings.model}
 
 
 def test_the_stored_masks_still_give_the_stored_outputs():
