@@ -42,7 +42,7 @@ void sparse_product(const float *inputs, int64_t groups, int64_t frames, int64_t
                     const float *value, const float *biases, float *outputs) {
     const int64_t vectors = (frames + LANES - 1) / LANES;
     /* Smaller tiles, if large ones would overflow the cache or leave a thread idle. */
-    const int small = columns * LANES > 32768 || groups * (vectors / 4) < 2 * omp_get_max_threads();
+    const int small = columns * LANES > 32768 || groups * ((vectors + 3) / 4) < omp_get_max_threads();
     const int64_t each = small ? 2 : 4, tiles = (vectors + each - 1) / each;
 #pragma omp parallel
     {

@@ -60,14 +60,28 @@ INLINE float total(vec v) {
 }
 
 INLINE void transpose_vectors(vec *a) {
-    EACH(stage, __builtin_ctz(LANES)) {
-        vec b[LANES];
-        EACH(i, LANES / 2) {
-            b[2 * i] = SHUFFLE(a[i], a[i + LANES / 2], LOW);
-            b[2 * i + 1] = SHUFFLE(a[i], a[i + LANES / 2], HIGH);
-        }
-        EACH(i, LANES) a[i] = b[i];
+    vec b[LANES];
+#if LANES == 16
+    EACH(stage, 4) {
+        EACH(i, 8) b[2 * i] = SHUFFLE(a[i], a[i + 8], LOW), b[2 * i + 1] = SHUFFLE(a[i], a[i + 8], HIGH);
+        EACH(i, 16) a[i] = b[i];
     }
+#else
+    /* Without AVX-512 a shuffle is cheap only within a vector's halves: four 4 x 4 squares are
+       transposed in place, and then two of them swapped. */
+    EACH(stage, 2) {
+        EACH(i, 4) {
+            const int row = i + (i & 2);
+            b[2 * i] = SHUFFLE(a[row], a[row + 2], 0, 8, 1, 9, 4, 12, 5, 13);
+            b[2 * i + 1] = SHUFFLE(a[row], a[row + 2], 2, 10, 3, 11, 6, 14, 7, 15);
+        }
+        EACH(i, 8) a[i] = b[i];
+    }
+    EACH(i, 4) {
+        a[i] = SHUFFLE(b[i], b[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+        a[i + 4] = SHUFFLE(b[i], b[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+    }
+#endif
 }
 
 /* A LayerNorm's mean and scale. An RMSNorm is not `centred`. */
