@@ -1,6 +1,7 @@
-"""`formats/N` is a run as version N wrote it, from a tiny random model on synthetic data.
+"""`formats/N` is a run as version N wrote it, from a tiny random model on synthetic data, and
+`modules/N.safetensors` is one circuit as version N of the module format holds it.
 
-Those folders are never changed: every later release must open them.
+Those files are never changed: every later release must open them.
 """
 
 import json
@@ -17,8 +18,10 @@ import earwire
 from earwire import storage
 from earwire.discovery.recipe import recipe_for
 from earwire.runs.folder import FORMAT_VERSION, Run
+from earwire.runs.module import MODULE_VERSION
 from earwire.runs.notes import read_notes
 from earwire.runs.view import View
+from support.audio import write_wav
 
 FORMATS = Path(__file__).parent / "formats"
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -75,6 +78,18 @@ def test_version_2_opens_whole():
     )
     assert (example.clip, example.margin) == ("the small cow old", pytest.approx(2.724541))
     assert view.atlas.means.shape[1] == 2
+
+
+@pytest.mark.parametrize("version", range(1, MODULE_VERSION + 1))
+def test_a_module_of_each_version_predicts_as_it_did(version, tmp_path, monkeypatch):
+    clip = write_wav(
+        tmp_path / "tone.wav", 0.3 * np.sin(2 * np.pi * 1000 * np.arange(4000) / 16000)
+    )
+    monkeypatch.chdir(FORMATS.parent / "modules")  # where the model that it names lies
+    (answer,) = earwire.predict(f"{version}.safetensors", clip)
+    assert answer["probabilities"] == pytest.approx(
+        {"high": 0.03909, "low": 0.00255, "mid": 0.95836}, abs=1e-4
+    )
 
 
 @seeded
