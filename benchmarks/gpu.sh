@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The GPU's tests and then the benchmark, offline and with nothing installed but PyTorch's usual
-# company: transformers, safetensors, numpy, networkx, jaxtyping, psutil and pytest.
+# The GPU's tests and then the benchmark, offline. It needs only torch, transformers, safetensors,
+# numpy and networkx, and pytest to run the tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export PYTHONPATH="$PWD/engine${PYTHONPATH:+:$PYTHONPATH}" HF_HUB_OFFLINE=1 PYTHONUNBUFFERED=1

@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-import psutil
 import torch
 
 # Takes one step for each item. All that it does before the first is neither timed nor counted.
@@ -48,20 +47,25 @@ def now(device: str) -> float:
     return time.perf_counter()
 
 
+def _resident() -> int:
+    import psutil  # a GPU's figures do without it
+
+    return psutil.Process().memory_info().rss
+
+
 def _measure(case: Case, device: str, repeats: int, warm_up: int) -> Measured:
-    found, process, on_cuda = Measured(), psutil.Process(), device.startswith("cuda")
-    over = threading.Event()
+    found, on_cuda, over = Measured(), device.startswith("cuda"), threading.Event()
 
     def watch() -> None:
         while not over.wait(0.01):
-            found.peak = max(found.peak, process.memory_info().rss)
+            found.peak = max(found.peak, _resident())
 
     def steps() -> Iterator[int]:
         if on_cuda:
             torch.cuda.reset_peak_memory_stats()
             found.before = torch.cuda.memory_allocated()
         else:
-            found.before = found.peak = process.memory_info().rss
+            found.before = found.peak = _resident()
             threading.Thread(target=watch, daemon=True).start()
         for step in range(warm_up + repeats):
             began = now(device)

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, UInt8
+
+from earwire.shapes import Bool, UInt8
 
 
 @contextmanager

@@ -7,13 +7,14 @@ from earwire.runs.judging import judge
 from support.planted import EDGES, edge_names, planted_problem
 
 
-@pytest.mark.parametrize("post_norm", [True, False])
-def test_a_planted_circuit_is_recovered_and_gets_no_warning(post_norm, tmp_path):
+@pytest.mark.parametrize(("post_norm", "seed"), [(True, 0), (False, 0), (True, 4), (False, 7)])
+def test_a_planted_circuit_is_recovered_and_gets_no_warning(post_norm, seed, tmp_path):
     dataset, encoder, planted = planted_problem(post_norm)
-    settings = Settings(weight_density=0.05, edge_density=0.055)
+    settings = Settings(weight_density=0.05, edge_density=0.055, seed=seed)
     found = Discovery(dataset, encoder, settings, tmp_path).run()
     network = found.network
     assert edge_names(network.graph, network.edges) >= EDGES
+    assert network.graph.live_edges(network.edges).equal(network.edges)
     assert network.edges.sum() <= len(EDGES) + 1
     assert network.weights.mask[planted].float().mean() >= 0.9
 

@@ -6,12 +6,18 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from earwire.circuit.features import Features
+from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification
 from earwire.discovery.phase import Phase
-from earwire.discovery.recipe import Schedule
+from earwire.discovery.problem import Problem
+from earwire.discovery.recipe import Schedule, recipe_for
 from earwire.discovery.search import ROLLBACKS, search
+from earwire.discovery.settings import Settings
+from earwire.discovery.weights import WeightPhase
 from earwire.errors import EarwireError
 from earwire.progress import silent
+from support.models import random_blocks, random_clips
 
 SCHEDULE = Schedule(100, 1, None, 0.0, 1.0, 0.0, 0)
 
@@ -73,3 +79,27 @@ def test_without_a_target_the_sparsest_mask_that_lost_nothing_is_kept(tmp_path):
     phase = Scripted(regrowing, lambda count: 10 if count <= 50 else 6, 0, schedule)
     learned = search(phase, tmp_path / "c", silent)
     assert (learned.tensors["count"], learned.history.step) == (30, 80)
+
+
+@pytest.mark.parametrize("preset", ["quick", "standard"])
+def test_a_weight_phase_wide_enough_to_whiten_resumes_to_the_same_logits(
+    preset, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("earwire.discovery.search.CHECKPOINT_SECONDS", 0)
+    blocks, clips = random_blocks(blocks=1, width=128), list(range(8))
+    task = Classification(torch.arange(8) % 2, torch.ones(2))
+    features = Features(random_clips(blocks, [9] * 8))
+    problem = Problem(features, task, random_head(2, 128, 0), clips, clips, 0)
+    schedule = recipe_for(Settings(preset=preset, steps=20), 8, 9).weights
+    whole, broken, resumed = (WeightPhase(problem, schedule, blocks) for _ in range(3))
+
+    def interrupt(progress):
+        if progress.done == 12:
+            raise InterruptedError
+
+    search(whole, tmp_path / "whole", silent)
+    with pytest.raises(InterruptedError):
+        search(broken, tmp_path / "broken", interrupt)
+    search(resumed, tmp_path / "broken", silent)
+    assert "0.up.inputs" in whole.state
+    assert torch.equal(resumed.state["logits"], whole.state["logits"])

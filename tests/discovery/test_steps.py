@@ -180,10 +180,10 @@ def test_a_readers_only_edge_cannot_swamp_the_other_gradients():
 
 def test_whitening_lowers_only_the_top_singular_values():
     rng = torch.Generator().manual_seed(0)
-    u, v = (torch.linalg.qr(torch.randn(n, 32, generator=rng)).Q for n in (100, 32))
+    u, v = (torch.linalg.qr(torch.randn(n, 32, generator=rng)).Q for n in (100, 128))
     values = torch.tensor([1000.0, 100, 10, *[1] * 29])
     flattened = Whitener({})("x", u * values @ v.T, rows=100, count=3, step=0)
-    assert_close(torch.linalg.svdvals(flattened), values.clamp(max=10), 1e-2)
+    assert_close(torch.linalg.svdvals(flattened)[:32], values.clamp(max=10), 1e-2)
 
 
 def test_thinning_draws_one_frame_from_each_stretch():

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 import torch
-from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
 from earwire.circuit.packed import Packed
 from earwire.models.blocks import Blocks, affine
+from earwire.shapes import Float, Int
 
 # Up to this length a CPU is faster with plain products than with the fused kernel.
 _SHORT = 64

@@ -5,7 +5,6 @@ from itertools import groupby
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
@@ -15,6 +14,7 @@ from earwire.circuit.packed import Packed
 from earwire.circuit.stack import Stack
 from earwire.circuit.wiring import Wiring
 from earwire.models.blocks import Blocks
+from earwire.shapes import Bool, Float, Int
 
 # One flag for each live edge, in the order of `Wiring.names`.
 Cut = Bool[np.ndarray, " edge"]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.memory import Room, must_fit
@@ -14,6 +13,7 @@ from earwire.data import Clip, read_clip
 from earwire.home import folder
 from earwire.models.encoder import Encoder
 from earwire.progress import Progress, Report, silent
+from earwire.shapes import Float
 from earwire.storage import replacing
 
 # A forward pass takes clips until it holds this many frames; a longer clip goes alone.

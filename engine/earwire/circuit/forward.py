@@ -2,12 +2,12 @@
 
 from typing import Protocol
 
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.attention import attend
 from earwire.circuit.packed import Packed
 from earwire.models.blocks import Blocks
+from earwire.shapes import Float
 
 
 class Weights(Protocol):

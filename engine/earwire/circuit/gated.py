@@ -3,7 +3,6 @@
 from itertools import groupby
 
 import torch
-from jaxtyping import Bool, Float
 from torch import Tensor
 
 from earwire.circuit.attention import attend
@@ -12,6 +11,7 @@ from earwire.circuit.graph import Graph
 from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.mixing import Streams
 from earwire.circuit.packed import Packed
+from earwire.shapes import Bool, Float
 
 # What each source's cut edges carry in place of zero; one frame stands for all.
 Fill = Float[Tensor, "source #frame width"]

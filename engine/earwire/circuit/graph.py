@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import torch
-from jaxtyping import Bool, Int
 from torch import Tensor
+
+from earwire.shapes import Bool, Int
 
 # The kinds of reader that each of the paper's edge windows limits.
 WINDOWS = {"qk": ("q", "k"), "qkv": ("q", "k", "v"), "qkv-mlp": ("q", "k", "v", "mlp")}

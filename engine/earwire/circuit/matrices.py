@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 import torch
-from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
 from earwire.circuit.stack import SPARSE_BELOW, DenseStack, SparseStack, Stack
 from earwire.models.blocks import Blocks, Slot
+from earwire.shapes import Bool, Float, Int
 
 
 def masked_matrix(

@@ -86,10 +86,10 @@ class Room:
 
 def free_bytes(device: torch.device, swap: bool = False) -> int:
     """Within the container's limit, if there is one."""
-    import psutil
-
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
+    import psutil
+
     free = psutil.virtual_memory().available + swap * psutil.swap_memory().free
     limit = Path("/sys/fs/cgroup/memory.max")
     if limit.exists() and limit.read_text().strip().isdigit():

@@ -11,11 +11,11 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from jaxtyping import Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
 from earwire.models.blocks import Blocks
+from earwire.shapes import Float, Int
 
 # Stream values that the PyTorch path works on at once: a CPU's cache, or enough to fill a GPU.
 CHUNK = {"cpu": 2**17, "other": 2**24}

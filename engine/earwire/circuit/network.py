@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
-from jaxtyping import Bool, Float
 from torch import Tensor
 
 from earwire.circuit import native
@@ -17,6 +16,7 @@ from earwire.circuit.packed import Means, Packed
 from earwire.circuit.stack import SPARSE_BELOW
 from earwire.circuit.wiring import Wiring
 from earwire.models.blocks import Blocks
+from earwire.shapes import Bool, Float
 
 
 @dataclass(frozen=True)

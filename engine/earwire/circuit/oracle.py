@@ -1,12 +1,12 @@
 """The method as it is defined, one clip and one edge at a time. Slow; the fast paths' reference."""
 
 import torch
-from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn import functional as F
 
 from earwire.circuit.graph import Graph
 from earwire.models.blocks import Blocks, affine
+from earwire.shapes import Bool, Float
 
 
 def oracle_forward(

@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import groupby
 
 import torch
-from jaxtyping import Float, Int
 from torch import Tensor
+
+from earwire.shapes import Float, Int
 
 # Each node's mean output. A decoder has two: for the first token, whose outputs are huge and on
 # which idle heads rest, and for the others.

@@ -3,10 +3,10 @@
 import math
 
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.task import Clips, Head, Regression, Task
+from earwire.shapes import Float
 
 # Inverse strengths of the L2 penalty, for features scaled to a total variance of 1.
 _INVERSE_PENALTIES = (1.0, 10.0, 100.0, 1000.0)

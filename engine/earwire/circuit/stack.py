@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from jaxtyping import Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
+from earwire.shapes import Float, Int
 
 # Above this share of live weights a dense product is faster than the sparse kernel.
 SPARSE_BELOW = 0.3

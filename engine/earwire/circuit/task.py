@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
 from earwire.data import Clip, Dataset
+from earwire.shapes import Bool, Float, Int
 
 Outputs = Float[Tensor, "clip output"]
 Clips = Sequence[int]

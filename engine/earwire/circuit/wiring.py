@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Int
 from torch import Tensor
 
 from earwire.circuit.graph import Graph
 from earwire.errors import EarwireError
+from earwire.shapes import Bool, Int
 
 
 class Wiring:

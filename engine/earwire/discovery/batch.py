@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.packed import Packed
 from earwire.circuit.task import Head
 from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule
+from earwire.shapes import Float
 
 # A step of earwire's recipe is small, and goes in one piece up to this many times the usual batch.
 _WHOLE_STEP = 4

@@ -8,13 +8,13 @@ import math
 from dataclasses import replace
 
 import torch
-from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
 from earwire.circuit.matrices import masked_matrix
 from earwire.circuit.stack import SPARSE_BELOW, Stack
 from earwire.models.blocks import Blocks, Slot
+from earwire.shapes import Bool, Float, Int
 
 
 class Candidates:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from jaxtyping import Bool, Float
 from torch import Tensor
 
 from earwire.circuit.forward import forward
@@ -20,6 +19,7 @@ from earwire.discovery.batch import Batch
 from earwire.discovery.phase import Phase, capped
 from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule
+from earwire.shapes import Bool, Float
 from earwire.storage import bits_as_text
 
 # The share of a phase over which the count of open gates falls to its target.
@@ -27,6 +27,8 @@ _RAMP = 0.6
 # A reader's only edge has a huge gradient while off, since LayerNorm blows up an empty stream.
 # Gate gradients are clipped at this many times their 90th percentile.
 CLIP = 30.0
+# What is left of its logit, after each step, to an open edge with no path to `logits`.
+_FADE = 0.7
 # About this many steps of a phase record which edges are open, for the replay.
 _SNAPSHOTS = 40
 
@@ -190,6 +192,15 @@ class EdgePhase(GatePhase):
 
     def edges(self, mask: Bool[Tensor, " gate"]) -> Bool[Tensor, "reader source"]:
         return self.matrix(mask)
+
+    def step(self, step: int, updates: int, caution: float) -> dict[str, Any]:
+        if self.keep is not None and self.may_stop(step):
+            # Such an edge has no gradient, and would hold for good a place that another needs.
+            logits = self.state["logits"]
+            edges = self.edges(logits.cpu() > 0)
+            dead = (edges & ~self.network.graph.live_edges(edges))[self.candidates]
+            logits[dead.to(logits.device)] *= _FADE
+        return super().step(step, updates, caution)
 
     def may_stop(self, step: int) -> bool:
         return self.keep is None or step >= _RAMP * self.schedule.steps

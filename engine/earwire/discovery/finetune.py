@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -16,6 +15,7 @@ from earwire.discovery.phase import Phase
 from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule
 from earwire.models.blocks import Blocks
+from earwire.shapes import Float
 
 TUNED_BLOCKS = 2
 _STEP_FRAMES = 800

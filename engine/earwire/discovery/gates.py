@@ -13,10 +13,10 @@ from collections.abc import Callable
 from functools import cache
 
 import torch
-from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from earwire.circuit import native
+from earwire.shapes import Bool, Float, Int
 
 Flat = Float[Tensor, " gate"]
 # Uncompiled, the functions below run on this many gates at a time, to bound their temporaries.

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire import __version__
@@ -30,6 +29,7 @@ from earwire.discovery.weights import WeightPhase
 from earwire.home import folder
 from earwire.models.encoder import Encoder
 from earwire.progress import Report, silent, waiting_for
+from earwire.shapes import Float
 from earwire.storage import pack_bits, read_tensors, unpack_bits, write_tensors
 
 

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.forward import forward
@@ -20,6 +19,7 @@ from earwire.discovery.problem import Problem
 from earwire.discovery.recipe import Schedule
 from earwire.discovery.whitening import Whitener
 from earwire.models.blocks import Blocks, Slot
+from earwire.shapes import Float
 
 
 class _Linear(torch.autograd.Function):

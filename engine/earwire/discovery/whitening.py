@@ -5,11 +5,14 @@ the stream collapses to one or two dimensions. Only the gradient is changed, nev
 """
 
 import torch
-from jaxtyping import Float
 from torch import Tensor
+
+from earwire.shapes import Float
 
 # A direction basis follows the data by one power iteration every so many steps.
 _REFRESH = 5
+# In anything narrower, the top directions are the task's own, and flattening them loses it.
+NARROWEST = 128
 
 
 class Whitener:
@@ -22,7 +25,7 @@ class Whitener:
     ) -> Float[Tensor, "frame width"]:
         """`x` with the top `count` singular values of its first `rows` lowered to the least."""
         count = min(count, x.shape[1] // 8, rows // 4)
-        if count < 2:
+        if count < 2 or x.shape[1] < NARROWEST:
             return x
         if name not in self.bases or step < _REFRESH or step % _REFRESH == 0:
             self.bases[name] = self._follow(

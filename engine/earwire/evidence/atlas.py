@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.compact import Cut, Pass
@@ -14,6 +13,7 @@ from earwire.circuit.packed import means_of
 from earwire.discovery.problem import Problem
 from earwire.evidence.paths import MEASURE_ALL_BELOW, gate_gradients
 from earwire.progress import Progress, Report, silent
+from earwire.shapes import Float
 
 # Clips that are cut for each node and for each edge, and the frames drawn from each clip.
 NODE_CLIPS, EDGE_CLIPS, FRAMES = 64, 16, 10

@@ -4,7 +4,6 @@ import heapq
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float
 from torch import Tensor
 
 from earwire.circuit.gated import Fill, gated_forward
@@ -13,6 +12,7 @@ from earwire.circuit.network import Network
 from earwire.circuit.packed import Packed
 from earwire.circuit.task import Clips, Head, Task
 from earwire.models.blocks import Blocks
+from earwire.shapes import Bool, Float
 
 
 def random_edges(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from jaxtyping import Bool
 from torch import Tensor
 
 from earwire.circuit.graph import Graph
@@ -12,6 +11,7 @@ from earwire.evidence.card import Check
 from earwire.evidence.metrics import Scorer, Values
 from earwire.evidence.overlap import Overlap, edge_overlap, weight_overlap
 from earwire.models.blocks import Shape
+from earwire.shapes import Bool
 
 # Student's t, 97.5th percentile, by degrees of freedom.
 _T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float
 
 from earwire.data import Clip
 from earwire.evidence.card import noun
+from earwire.shapes import Bool, Float
 
 RESAMPLES = 2000
 # With fewer test speakers, resampling them says little: clips are resampled instead.

@@ -5,11 +5,11 @@ from itertools import groupby
 
 import numpy as np
 import torch
-from jaxtyping import Bool
 from torch import Tensor
 
 from earwire.circuit.graph import Graph
 from earwire.models.blocks import Shape
+from earwire.shapes import Bool
 
 
 @dataclass(frozen=True)

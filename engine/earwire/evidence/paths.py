@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.compact import LiveFill
 from earwire.circuit.gated import gated_forward
 from earwire.circuit.network import Network
 from earwire.circuit.packed import Packed
+from earwire.shapes import Float
 
 # A circuit with more live edges than this has only its strongest ones measured.
 MEASURE_ALL_BELOW, MEASURE_OF_DENSE = 2500, 50

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.features import Features
@@ -16,6 +15,7 @@ from earwire.circuit.probe import fit_head
 from earwire.circuit.task import Clips, Head, Outputs, Regression, Task
 from earwire.data import Dataset
 from earwire.evidence.metrics import Scorer, Values
+from earwire.shapes import Float
 
 Pooling = Callable[[Packed], Float[Tensor, "clip width"]]
 # The least that a sample of a split holds, however long the clips are.

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
 from earwire.errors import EarwireError
+from earwire.shapes import Float
 
 _ADAPTER = ("norms", "in", "out")
 MATRICES = ("qkv", "out", "up", "down")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.models.blocks import Blocks
 from earwire.models.tokens import TokenFrontEnd
+from earwire.shapes import Float
 
 # From a clip's samples, or from a prompt.
 FrontEnd = Callable[[Any], Float[Tensor, "frame width"]]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from jaxtyping import Float
 from torch import Tensor, nn
 
 from earwire.errors import EarwireError
+from earwire.shapes import Float
 
 
 @dataclass(frozen=True)

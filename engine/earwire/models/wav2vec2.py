@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from earwire.errors import EarwireError
 from earwire.models.blocks import Blocks, Shape, norm_pair, stacked, with_bias
+from earwire.shapes import Float
 
 MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor, nn
 
 from earwire.errors import EarwireError
 from earwire.models.blocks import Blocks, Shape, stacked
+from earwire.shapes import Float
 
 MODEL_TYPES = ("whisper",)
 # Padding is kept as far as the last frame's spectrum and convolutions reach.

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.packed import Packed
@@ -18,6 +17,7 @@ from earwire.data.files import tidy_prompt
 from earwire.evidence.card import noun
 from earwire.evidence.paths import Contrast, Tracer
 from earwire.runs.loaded import Loaded
+from earwire.shapes import Float
 
 _FADE_SECONDS = 0.005
 Effects = Float[np.ndarray, " edge"]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
 from earwire.circuit.packed import Packed
@@ -20,6 +19,7 @@ from earwire.evidence.paths import Contrast
 from earwire.limits import limit, past
 from earwire.models.encoder import FrontEnd
 from earwire.models.tokens import TokenFrontEnd
+from earwire.shapes import Float
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import zlib
 from dataclasses import asdict, dataclass
 
 import torch
-from jaxtyping import Bool, Float
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -12,6 +11,7 @@ from earwire.circuit.graph import Graph
 from earwire.circuit.task import Head, Outputs
 from earwire.models.blocks import Shape
 from earwire.runs.folder import Run
+from earwire.shapes import Bool, Float
 from earwire.storage import pack_bits, read_tensors, unpack_bits, write_tensors
 
 FILE = "circuit.safetensors"

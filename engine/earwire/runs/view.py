@@ -8,7 +8,6 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
 
 from earwire.circuit.wiring import Wiring
 from earwire.evidence.atlas import Atlas
@@ -16,6 +15,7 @@ from earwire.runs.examples import Example, read_examples
 from earwire.runs.folder import Run
 from earwire.runs.stored import Stored
 from earwire.runs.stored_atlas import load_atlas
+from earwire.shapes import Bool, Float, UInt8
 from earwire.storage import bits_from_text
 
 Rows = list[dict[str, Any]]

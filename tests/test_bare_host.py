@@ -1,0 +1,27 @@
+"""A GPU host may have only torch, transformers, safetensors, numpy and networkx."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+# With filelock and tqdm, which torch and transformers bring.
+THERE = {"torch", "transformers", "safetensors", "numpy", "networkx", "filelock", "tqdm"}
+SEARCH = """
+import sys
+from pathlib import Path
+
+sys.modules.update(dict.fromkeys(sys.argv[2:]))
+sys.path[:0] = ["benchmarks", "tests", "tests/discovery"]
+import conftest, search, test_gpu
+
+test_gpu.test_a_search_with_its_card_solves_the_planted_task(Path(sys.argv[1]))
+"""
+
+
+def test_the_benchmark_and_a_search_need_no_other_package(tmp_path):
+    required = re.findall(r"^\w+", (ROOT / "requirements.txt").read_text(), re.MULTILINE)
+    command = [sys.executable, "-c", SEARCH, tmp_path, *set(required) - THERE]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert not done.returncode, done.stderr
