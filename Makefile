@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/.installed
 	$(BIN)/earwire app
 
+# The tests start many processes, and without bytecode each would compile PyTorch's source anew.
 test: .venv/.installed
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -67,10 +67,11 @@ def kinds(lab, quick, prompts, tiny_decoder):
 def test_every_view_opens(kinds, run):
     for page, query in VIEWS:
         app = opened(page, run=run, **query)
-        assert not [n for n in notices(app, "error") if not n.startswith("Does not work")], (
-            page,
-            query,
-        )
+        errors = [n for n in notices(app, "error") if not n.startswith("Does not work")]
+        if run == "pets" and "with" in query:
+            assert len(errors) == 1 and "their edges cannot be compared" in errors[0]
+        else:
+            assert not errors, (page, query)
         assert len(app.get("html")) > 2
 
 
