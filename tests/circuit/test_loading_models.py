@@ -48,6 +48,13 @@ def test_a_gated_model_says_how_to_log_in(monkeypatch):
         model_shape("a-lab/a-gated-model")
 
 
+@pytest.mark.parametrize(("revision", "flag"), [(None, ""), ("a" * 40, f" --revision {'a' * 40}")])
+def test_offline_a_missing_model_says_what_to_download(monkeypatch, revision, flag):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(EarwireError, match=f"`hf download a-lab/a-model{flag}`"):
+        load_encoder("a-lab/a-model", revision=revision)
+
+
 def test_a_folder_without_a_model_is_named(tmp_path):
     with pytest.raises(EarwireError, match="Cannot load the model"):
         model_shape(str(tmp_path))

@@ -29,7 +29,7 @@ def canonical_name(model: str) -> str:
 
 
 @contextmanager
-def _loading(model: str) -> Iterator[None]:
+def _loading(model: str, revision: str | None = None) -> Iterator[None]:
     """Keep transformers' notes on unused output layers quiet, and word its errors for users."""
     from huggingface_hub.errors import GatedRepoError
     from safetensors import SafetensorError
@@ -48,10 +48,11 @@ def _loading(model: str) -> Iterator[None]:
                 "log in with `hf auth login`, or set HF_TOKEN."
             ) from error
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:240]
+        wanted = f"{model} --revision {revision}" if revision else model
         raise EarwireError(
             f"Cannot load the model '{model}'. Give a Hugging Face id that can be reached, or a "
             "folder with config.json and the weights. To work offline, first run "
-            f"`hf download {model}` with a network. ({cause})"
+            f"`hf download {wanted}` with a network. ({cause})"
         ) from error
 
 
@@ -145,8 +146,8 @@ def load_encoder(
     """Load a checkpoint's front end and its first `blocks` blocks (default: all)."""
     from transformers import AutoModel, AutoModelForAudioClassification, AutoModelForCausalLM
 
-    with _loading(model):
-        pinned = None if Path(model).is_dir() else revision
+    pinned = None if Path(model).is_dir() else revision
+    with _loading(model, pinned):
         config = _config(model, pinned)
         found = _revision(model, pinned)
         if revision not in (None, found):
