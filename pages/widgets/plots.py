@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from typing import Any
 
+# Plotly uses pandas as soon as it is in `sys.modules`, even if another visitor's thread is only
+# halfway through importing it. This import waits for the whole.
+import pandas  # noqa: F401
 import plotly.graph_objects as go
 import streamlit as st
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +21,8 @@ ADAPTERS = {kind: a for a in (wav2vec2, whisper, gpt2, llama) for kind in a.MODE
 
 # Which parts are drawn at random in place of the checkpoint's.
 Randomised = Literal["blocks", "all"] | None
+# transformers swaps its own module while it is imported, which fails any thread that is waiting.
+_one_at_a_time = threading.RLock()
 
 
 def canonical_name(model: str) -> str:
@@ -33,12 +36,15 @@ def _loading(model: str, revision: str | None = None) -> Iterator[None]:
     """Keep transformers' notes on unused output layers quiet, and word its errors for users."""
     from huggingface_hub.errors import GatedRepoError
     from safetensors import SafetensorError
-    from transformers.utils import logging
+
+    with _one_at_a_time:
+        from transformers.utils import logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield
+        with _one_at_a_time:
+            yield
     except EarwireError as error:
         raise EarwireError(f"Cannot use the model '{model}': {error}.") from None
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
@@ -144,10 +150,10 @@ def load_encoder(
     seed: int = 0,
 ) -> Encoder:
     """Load a checkpoint's front end and its first `blocks` blocks (default: all)."""
-    from transformers import AutoModel, AutoModelForAudioClassification, AutoModelForCausalLM
-
     pinned = None if Path(model).is_dir() else revision
     with _loading(model, pinned):
+        from transformers import AutoModel, AutoModelForAudioClassification, AutoModelForCausalLM
+
         config = _config(model, pinned)
         found = _revision(model, pinned)
         if revision not in (None, found):
