@@ -86,18 +86,24 @@ class Tab:
         for name, value in figures.items():
             expect(self.figure(name)).to_have_text(value)
 
+    def _read(self, locator, script):
+        """While a page runs again, an element's stale copy may stand beside the new one."""
+        for _ in range(PATIENCE // 100):
+            if len(found := locator.evaluate_all(f"all => all.map({script})")) == 1:
+                return found[0]
+            self.page.wait_for_timeout(100)
+        raise AssertionError(f"{len(found)} elements match {locator}")
+
     def table(self, name):
-        table = self.page.get_by_role("table", name=name, exact=True)
-        table.wait_for()
-        return table.evaluate(
-            "t => [...t.tBodies[0].rows].map(r => [...r.cells].map(c => c.textContent))"
+        return self._read(
+            self.page.get_by_role("table", name=name, exact=True),
+            "t => [...t.tBodies[0].rows].map(r => [...r.cells].map(c => c.textContent))",
         )
 
     def plot(self, name):
         """The traces that Plotly has drawn."""
-        plot = self.page.locator(f".st-key-figure-{name} .js-plotly-plot")
-        plot.locator(".main-svg").first.wait_for()
-        return plot.evaluate("p => p.data")
+        drawn = self.page.locator(f".st-key-figure-{name} .js-plotly-plot:has(.main-svg)")
+        return self._read(drawn, "p => p.data")
 
     def settled(self):
         self.page.locator("[data-done=True]").wait_for()
@@ -119,6 +125,7 @@ class Tab:
 
     def save(self, figure, kind):
         within = self.page.locator(f".st-key-figure-{figure}")
+        expect(within).to_have_count(1)
         return self.download(within.get_by_role("button", name=kind, exact=True))
 
     def close(self):
