@@ -1,0 +1,53 @@
+"""Weight density by block, when the search starts from the dense model and thins it slowly.
+
+    python benchmarks/depth.py DATA
+
+It is `standard`'s weight phase with every weight a candidate and every mask on at first. The
+density falls geometrically to its target over the first half of the steps.
+"""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from earwire.circuit.density import densities
+from earwire.data import load_dataset
+from earwire.discovery.pipeline import Discovery
+from earwire.discovery.search import search
+from earwire.discovery.settings import Settings
+from earwire.discovery.weights import WeightPhase
+from earwire.evidence.controls import slope
+from earwire.models.devices import choose_device
+from earwire.models.loading import load_encoder
+from earwire.progress import silent
+
+
+class Thinning(WeightPhase):
+    def sample(self, step: int) -> float:
+        self.density = self.schedule.density ** min(1, 2 * step / self.schedule.steps)
+        return super().sample(step)
+
+    def may_stop(self, step: int) -> bool:
+        return 2 * step > self.schedule.steps
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--model", default=Settings().model)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    settings = Settings(model=options.model, preset="standard", setup="frozen", seed=options.seed)
+    dataset, encoder = load_dataset(options.data), load_encoder(settings.model, choose_device())
+    with tempfile.TemporaryDirectory() as scratch:
+        found = Discovery(dataset, encoder, settings, Path(scratch)).run()
+        schedule = replace(found.recipe.weights, start=1.0, candidates=1.0)
+        phase = Thinning(found.problem, schedule, encoder.blocks)
+        learned = search(phase, Path(scratch, "weights.safetensors"), silent).tensors
+    layers = densities(found.network.with_weights(learned["mask"]))["layers"]
+    shares = [100 * layer["weight_density"] for layer in layers]
+    clips = dataset.indices("validation")
+    print(f"validation: {found.task.score(phase.outputs(learned, clips), clips):.1%}")
+    print("density by block, %:", *(f"{share:.2f}" for share in shares))
+    print(f"slope: {slope(shares):+.3f} points a block")
