@@ -6,22 +6,26 @@ import torch
 import earwire
 from earwire.circuit.features import Features
 from earwire.home import app_root
+from earwire.runs.comparing import controls_of, seeds_of
 from earwire.runs.estimate import peak_bytes
 from earwire.runs.loaded import Loaded
 from earwire.runs.registry import gallery
 from earwire.runs.study_file import read_study
 from earwire.runs.view import View
 
+SEARCHES = gallery() | controls_of("keywords", gallery()["keywords"])
 
-@pytest.mark.parametrize("name", gallery())
+
+@pytest.mark.parametrize("name", SEARCHES)
 def test_a_gallery_run_opens_and_its_figures_follow_from_its_tensors(name):
-    run = gallery()[name]
+    run = SEARCHES[name]
     run.require_whole()
     view, summary = View.of(run), run.summary()
     mask = view.stored.weight_mask()
     kept = 1 if mask is None else int(mask.count_nonzero()) / view.stored.shape.size
     assert kept == summary["weight_density"]
-    assert len(view.wiring) == summary["edges"]["live"] and view.is_measured
+    assert len(view.wiring) == summary["edges"]["live"]
+    assert view.is_measured == (name in gallery())
     right = view.stored.predictions() == view.stored.targets
     assert right.double().mean().item() == summary["accuracy"]["circuit"]
     assert summary["data"]["credit"] or summary["data"]["synthetic"]
@@ -42,6 +46,13 @@ def test_a_gallery_run_has_example_paths_and_a_study_file_with_its_settings(name
     assert len({example.label for example in View.of(run).examples}) == 2
     (settings,) = read_study(app_root() / "assets/studies" / f"gallery-{name}.toml").setups.values()
     assert settings.choices == run.settings.choices | {"model": settings.model}
+
+
+def test_the_keyword_circuit_comes_with_the_seeds_that_its_study_file_names():
+    runs = seeds_of(gallery()["keywords"], {})
+    (task,) = read_study(app_root() / "assets/studies/gallery-keywords.toml").tasks
+    assert sorted(run.settings.seed for run in runs) == [seed for _, seed in task.repeats]
+    assert len({run.manifest["data"]["fingerprint"] for run in runs}) == 1
 
 
 def test_the_stored_masks_still_give_the_stored_outputs():
