@@ -69,7 +69,7 @@ def by_layer(chosen: list[str], finished: dict[str, Run]) -> None:
     )
     if set(slopes) <= set(chosen):
         text.say(
-            "For seed bands and the random encoder, run the remaining checks on the evidence card.",
+            "The evidence card's remaining checks add a random encoder, and any missing seeds.",
             "muted",
         )
 

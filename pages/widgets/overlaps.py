@@ -64,11 +64,13 @@ def show(name: str, finished: dict[str, Run]) -> None:
     others = {n: r for n, r in finished.items() if n != name} | comparing.controls_of(
         name, finished[name]
     )
-    depth = finished[name].summary()["blocks"]["used"]
+    depth, model = finished[name].summary()["blocks"]["used"], finished[name].settings.model
     alike = [
         n
         for n, run in others.items()
-        if run.summary()["blocks"]["used"] == depth and run.settings.plan.edges
+        if run.summary()["blocks"]["used"] == depth
+        and run.settings.plan.edges
+        and run.settings.model == model
     ]
     chosen = url.several("Against", "with", list(others), alike[:1])
     if not chosen:
@@ -77,6 +79,12 @@ def show(name: str, finished: dict[str, Run]) -> None:
         return
     views = {name: runs.view(finished[name])} | {n: runs.view(others[n]) for n in chosen}
     comparison = comparing.Comparison(views)
+    if any(others[n].settings.model != model for n in chosen):
+        text.notice(
+            "info",
+            "These circuits are of different models, in which heads of one number may do "
+            "unrelated things. A shared edge need not be a shared mechanism.",
+        )
     counts, colours = comparison.kept.sum(0), [c for c in plots.PALETTE if c != plots.GREEN]
     classes = {"shared": plots.GREEN} | {
         f"only {n}": colours[i % len(colours)] for i, n in enumerate(views)

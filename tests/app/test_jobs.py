@@ -256,6 +256,16 @@ def test_6_cut_a_node_and_an_edge_and_hear_what_flips(visit):
     expect(page).to_have_url(re.compile(f"cut={edge.replace('>', '%3E')}"))
 
 
+def test_7_a_circuit_is_first_compared_within_its_own_model(visit):
+    tab = visit()
+    page = tab.open("Compare", run="keywords")
+    ((pair, *_),) = tab.table("Overlap of live edges")
+    assert pair == "keywords and keywords: seed-1"
+    expect(page.get_by_text("different models")).to_have_count(0)
+    tab.open("Compare", run="keywords", **{"with": "ioi"})
+    expect(page.get_by_text("different models")).to_be_visible()
+
+
 def test_7_compare_seeds_against_chance(visit):
     tab = visit()
     ours, theirs = (set(View.of(find(name)).wiring.names) for name in ("tones", "tones-again"))
