@@ -20,6 +20,7 @@ from earwire.progress import silent
 from support.models import random_blocks, random_clips
 
 SCHEDULE = Schedule(100, 1, None, 0.0, 1.0, 0.0, 0)
+NAN = float("nan")
 
 
 class Scripted(Phase):
@@ -50,7 +51,7 @@ class Scripted(Phase):
         return torch.eye(2)[(self.problem.task.targets + wrong) % 2]
 
 
-@pytest.mark.parametrize("fault", [{"skill": 0.0}, {"loss": float("nan")}])
+@pytest.mark.parametrize("fault", [{"skill": 0.0}, {"loss": NAN}, {"sparsity": NAN}])
 def test_a_collapse_is_rolled_back_and_retried_at_half_the_rate(tmp_path, fault):
     phase = Scripted(lambda step, caution: fault if step >= 40 and caution == 1 else {})
     learned = search(phase, tmp_path / "c", silent)

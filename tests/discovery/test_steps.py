@@ -10,10 +10,12 @@ from torch.nn import functional as F
 
 from earwire.circuit import features as features_module
 from earwire.circuit.features import Features
+from earwire.circuit.gated import gated_forward
 from earwire.circuit.masks import gumbel_sigmoid, sparsity
 from earwire.circuit.matrices import MaskedWeights
 from earwire.circuit.network import Network
 from earwire.circuit.oracle import oracle_forward
+from earwire.circuit.packed import Packed
 from earwire.circuit.probe import random_head
 from earwire.circuit.task import Classification, Pairs, Regression
 from earwire.discovery import gates
@@ -159,9 +161,6 @@ def test_hardening_never_exceeds_the_target_and_never_adds():
 
 def test_a_readers_only_edge_cannot_swamp_the_other_gradients():
     """On, its gradient is nearly zero though cutting it is fatal; off, the gradient is huge."""
-    from earwire.circuit.gated import gated_forward
-    from earwire.circuit.packed import Packed
-
     blocks = random_blocks(blocks=1, heads=6)
     blocks.norms[:, 1] = 0
     graph, batch = random_masks(blocks)[0], Packed.of(random_clips(blocks))
@@ -176,6 +175,25 @@ def test_a_readers_only_edge_cannot_swamp_the_other_gradients():
     assert abs(found[1][row, 0]) < 1e-3
     assert abs(found[0][row, 0]) > 10 * ordinary[ordinary != 0].abs().quantile(0.9)
     assert clipped(torch.cat([10 * found[0][row, :1], ordinary])).abs().max() == CLIP
+
+
+def test_a_stream_that_stays_empty_through_untrained_norms_has_an_ordinary_gradient(kernels):
+    """The true slopes of 23 such norms multiply to 10^57."""
+    blocks = random_blocks(blocks=12)
+    blocks.norms[:, 0], blocks.norms[:, 1] = 1, 0
+    graph, batch = random_masks(blocks)[0], Packed.of(random_clips(blocks))
+    open_gates, outputs = graph.edges.float(), {}
+    open_gates[-1, :-1] = 0  # logits reads the last MLP alone
+    weights = MaskedWeights(blocks)
+    pooled = gated_forward(weights, graph, open_gates.requires_grad_(), batch, outputs=outputs)
+    (found,) = torch.autograd.grad(pooled[:, 0].sum(), open_gates)
+    assert found.isfinite().all()
+
+    sources = torch.stack([outputs[node].detach() for node in range(len(graph.sources))])
+    row = open_gates[-1].detach().requires_grad_()
+    plain = batch.pool(blocks.norm(23, torch.einsum("s,sfw->fw", row, sources)), False)
+    assert_close(pooled, plain, 1e-4)
+    assert_close(found[-1], torch.autograd.grad(plain[:, 0].sum(), row)[0], 1e-3)
 
 
 def test_whitening_lowers_only_the_top_singular_values():

@@ -91,6 +91,17 @@ def _addresses(values: Float[Tensor, "node frame width"]) -> list[int]:
     return [first + node * step for node in range(len(values))]
 
 
+def _after(plan: _Plan, sublayer: int, x: Float[Tensor, "... width"]) -> Float[Tensor, "... width"]:
+    """LayerNorm's slope at zero is 1/sqrt(eps). Norms with no shift, as in an untrained model, keep
+    an empty stream empty, and the product of their slopes would overflow. So before a stream's
+    last norm they get the slope that they have at unit variance. Values are unchanged."""
+    blocks, normed = plan.blocks, plan.blocks.after(sublayer, x)
+    if not (blocks.shape.post_norm and blocks.shiftless[sublayer] and sublayer < plan.stop - 1):
+        return normed
+    centred = x - x.mean(-1, keepdim=True)
+    return torch.where(x.any(-1, keepdim=True), normed, centred * blocks.norms[sublayer, 0])
+
+
 def _mix(
     plan: _Plan, gates: Float[Tensor, "frame reader source"], values: list[Tensor]
 ) -> Float[Tensor, "reader frame width"]:
@@ -101,7 +112,7 @@ def _mix(
             gate, value = next(parts)
             x = torch.baddbmm(x, gate, value.transpose(0, 1))
         if sublayer >= 0:
-            x = plan.blocks.after(sublayer, x)
+            x = _after(plan, sublayer, x)
     return plan.blocks.before(plan.stop, x).transpose(0, 1)
 
 

@@ -110,7 +110,7 @@ def search(phase: Phase, checkpoint: Path, report: Report) -> Learned:
         point = phase.step(history.step, history.updates, 0.5**history.rollbacks)
         history.step, history.updates = history.step + 1, history.updates + 1
         history.curve.append({"phase": phase.name, "step": history.step, **point})
-        finite = all(math.isfinite(point.get(term, 0)) for term in ("loss", "completeness"))
+        finite = all(math.isfinite(value) for value in point.values() if isinstance(value, float))
         if not finite or history.step % every == 0 or history.step == steps:
             recent = [point["skill"] for point in history.curve[-every:]]
             skill = sum(recent) / len(recent)
@@ -119,7 +119,7 @@ def search(phase: Phase, checkpoint: Path, report: Report) -> Learned:
                 _roll_back(phase, history, *healthy)
                 continue
             if not finite:
-                raise EarwireError(f"The {phase.name} phase diverged: its loss is not a number.")
+                raise EarwireError(f"The {phase.name} phase diverged: its numbers overflowed.")
             history.best_skill = max(history.best_skill, skill)
             kept = _judge(phase, history) or kept
             healthy = snapshot()

@@ -137,6 +137,11 @@ class Blocks:
         return "adapter_in" in self.extras
 
     @cached_property
+    def shiftless(self) -> list[bool]:
+        """Whether each norm's shift is zero."""
+        return (self.norms[:, 1] == 0).all(1).tolist()
+
+    @cached_property
     def empty_streams(self) -> Float[Tensor, "sublayer width"]:
         """What a stream with no source holds before each sublayer, and after the last."""
         empty = [self.norms.new_zeros(self.shape.width)]

@@ -93,6 +93,11 @@ INLINE void unnormalise(const Plan *p, float *d, const float *x, const float *ga
     )
 }
 
+INLINE int is_zero(const float *x, int64_t n) {
+    while (n && x[n - 1] == 0) n--;
+    return !n;
+}
+
 INLINE void backward(const Plan *p, const int R, const float *gates, int64_t f, float *d,
                      const float *d_streams, int64_t apart, float *const *d_sources, float *d_gates) {
     const int64_t n = p->width, count = p->bounds[p->steps];
@@ -101,9 +106,13 @@ INLINE void backward(const Plan *p, const int R, const float *gates, int64_t f, 
     run(p, R, gates, f, sums, R * n, standards);
     EACH(r, R) memcpy(d + r * n, d_streams + r * apart, n * sizeof *d);
     for (int64_t j = p->steps - 1; j >= 0; j--) {
-        for (int r = 0; r < R && p->normed; r++)
-            unnormalise(p, d + r * n, sums + (j * R + r) * n, p->norms + 2 * (j + 1) * n,
-                        standards[j + 1][r]);
+        const float *gain = p->norms + 2 * (j + 1) * n;
+        const int shiftless = j < p->steps - 1 && is_zero(gain + n, n); /* see _after in mixing.py */
+        for (int r = 0; r < R && p->normed; r++) {
+            const float *x = sums + (j * R + r) * n;
+            unnormalise(p, d + r * n, x, gain,
+                        shiftless && is_zero(x, n) ? (Standard){0, 1} : standards[j + 1][r]);
+        }
         for (int64_t s = p->bounds[j]; s < p->bounds[j + 1]; s++) {
             const float *source = p->sources[s] + f * p->strides[s];
             float gate[MOST];
