@@ -87,11 +87,11 @@ def test_overlap_worked_value():
 def test_chance_overlap_equals_that_of_real_shuffles_within_block_and_kind():
     graph, rng = Graph(3, 4), np.random.default_rng(0)
     share = torch.tensor([0.7 if reader.kind == "v" else 0.1 for reader in graph.readers])[:, None]
+    share = share * torch.tensor([0.3 if name[0] == "a" else 1.4 for name in graph.sources])
     a, b = (graph.edges & (torch.tensor(rng.random(graph.edges.shape)) < share) for _ in "ab")
     a[-1] = b[-1] = True  # so every edge is live
-    kinds = np.array([[f"{r.block}{r.kind}"] * len(graph.sources) for r in graph.readers])[
-        graph.edges
-    ]
+    kinds = np.array([[f"{r.block}{r.kind}{s[0]}" for s in graph.sources] for r in graph.readers])
+    kinds = kinds[graph.edges]
     x, y, drawn = a[graph.edges].numpy(), b[graph.edges].numpy(), []
     found = edge_overlap(graph, a, b)
     assert found.jaccard == pytest.approx(reference.jaccard_score(x, y))

@@ -5,11 +5,13 @@ import torch
 
 import earwire
 from earwire.circuit.features import Features
+from earwire.evidence.overlap import edge_overlap
 from earwire.home import app_root
 from earwire.runs.comparing import controls_of, seeds_of
 from earwire.runs.estimate import peak_bytes
 from earwire.runs.loaded import Loaded
 from earwire.runs.registry import gallery
+from earwire.runs.stored import Stored
 from earwire.runs.study_file import read_study
 from earwire.runs.view import View
 
@@ -53,6 +55,13 @@ def test_the_keyword_circuit_comes_with_the_seeds_that_its_study_file_names():
     (task,) = read_study(app_root() / "assets/studies/gallery-keywords.toml").tasks
     assert sorted(run.settings.seed for run in runs) == [seed for _, seed in task.repeats]
     assert len({run.manifest["data"]["fingerprint"] for run in runs}) == 1
+
+
+def test_seeds_overlap_beyond_chance_and_circuits_of_unrelated_models_do_not():
+    ours, seed, text = (Stored.load(SEARCHES[n]) for n in ("keywords", "keywords: seed-1", "ioi"))
+    related, unrelated = (edge_overlap(ours.graph, ours.edges, o.edges) for o in (seed, text))
+    assert related.jaccard > related.chance_high
+    assert unrelated.jaccard <= unrelated.chance_high
 
 
 def test_the_stored_masks_still_give_the_stored_outputs():

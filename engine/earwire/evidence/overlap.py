@@ -44,12 +44,15 @@ def overlap(strata: list[tuple[Bool[Tensor, " item"], Bool[Tensor, " item"]]]) -
 def edge_overlap(
     graph: Graph, a: Bool[Tensor, "reader source"], b: Bool[Tensor, "reader source"]
 ) -> Overlap:
-    """Of live edges, with counts kept by block and kind of reader."""
+    """Of live edges, with counts kept by block, kind of reader and kind of source. Any circuit
+    favours the input and the MLPs over heads, and would beat a chance that ignored it."""
     a, b = graph.live_edges(a), graph.live_edges(b)
+    kinds = torch.tensor([0, *([1] * graph.heads + [2]) * graph.blocks])
     strata = []
     for _, group in groupby(enumerate(graph.readers), lambda item: (item[1].block, item[1].kind)):
         rows = [row for row, _ in group]
-        strata.append((a[rows][graph.edges[rows]], b[rows][graph.edges[rows]]))
+        places = (graph.edges[rows] & (kinds == kind) for kind in kinds.unique())
+        strata += [(a[rows][where], b[rows][where]) for where in places if where.any()]
     return overlap(strata)
 
 
