@@ -5,6 +5,7 @@ import torch
 
 import earwire
 from earwire.circuit.features import Features
+from earwire.discovery.settings import CONTROLS
 from earwire.evidence.overlap import edge_overlap
 from earwire.home import app_root
 from earwire.runs.comparing import controls_of, seeds_of
@@ -76,3 +77,16 @@ def test_the_stored_masks_still_give_the_stored_outputs():
     assert torch.allclose(
         loaded.stored.head(pooled), loaded.stored.outputs["circuit"][::6], atol=5e-3
     )
+
+
+def test_the_keyword_card_is_whole_and_its_controls_figures_are_their_runs():
+    evidence = gallery()["keywords"].summary()["evidence"]
+    assert all(check["ran"] for check in evidence.values())
+    for name in CONTROLS:
+        own = SEARCHES[f"keywords: {name}"].summary()["accuracy"]["circuit"]
+        assert evidence["pretraining"]["details"][name]["value"] == pytest.approx(own)
+
+
+def test_the_assets_stay_under_40_mb():
+    files = [path for path in (app_root() / "assets").rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) < 40e6
