@@ -8,7 +8,7 @@ import numpy as np
 
 from earwire.circuit.graph import Graph
 from earwire.circuit.wiring import Wiring
-from earwire.discovery.settings import SETUPS
+from earwire.discovery.settings import CONTROLS, SETUPS
 from earwire.errors import EarwireError
 from earwire.evidence.controls import slope
 from earwire.evidence.overlap import edge_overlap, weight_overlap
@@ -29,8 +29,8 @@ def _family(run: Run) -> tuple[Any, ...]:
 
 
 def controls_of(name: str, run: Run) -> dict[str, Run]:
-    """The finished searches that `earwire check` has made for a run."""
-    controls = (Run(path) for path in sorted(run.path.glob("controls/*")))
+    """The finished searches that `earwire check` has made for a run, its other seeds first."""
+    controls = (control_run(run, control) for control in (*OTHER_SEEDS, *CONTROLS))
     return {f"{name}: {control.name}": control for control in controls if control.is_finished}
 
 
