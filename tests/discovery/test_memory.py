@@ -22,8 +22,9 @@ from support.models import assert_close, random_blocks, random_clips
 
 
 @pytest.fixture
-def short_of_memory(monkeypatch):
+def short_of_memory(monkeypatch, new_home):
     """Call it with the most frames that attention can take."""
+    new_home()  # smaller batches round differently, and other tests must not find that cached
 
     def limit(most, attend=forward.attend):
         def failing(blocks, block, heads, batch, *rest):
