@@ -91,7 +91,7 @@ def test_2_bring_a_contrast_and_get_its_circuit(visit, tiny_model, tmp_path):
     later.shows(headline(summary))
     draws(later.page, summary["edges"]["live"])
     assert later.plot("density")[0]["y"] == [layer["weight_density"] for layer in summary["layers"]]
-    assert later.plot("curve-loss")[0]["x"] == list(range(1, 41))
+    later.plots("curve-loss", lambda trace: trace["x"], list(range(1, 41)))
 
 
 def test_3_ask_where_voicing_is_computed(visit):
@@ -189,7 +189,7 @@ def test_5_pass_a_graded_series_and_see_where_it_switches(visit, tmp_path):
         }
     )
     tab.settled()
-    assert tab.plot("series")[0]["y"] == pytest.approx(margins, abs=1e-4)
+    tab.plots("series", lambda trace: trace["y"], pytest.approx(margins, abs=1e-4))
     assert [row[1:3] for row in tab.table("Series")] == [
         [c.name, t["label"]] for c, t in zip(clips, traces, strict=True)
     ]
@@ -230,7 +230,7 @@ def test_6_cut_a_node_and_an_edge_and_hear_what_flips(visit):
     expect(page).to_have_url(re.compile("cut=input"))
     tab.settled()
     tab.shows(figures_without(["input"]))
-    assert np.array(tab.plot("confusion")[0]["z"]).sum() == len(clips)
+    tab.plots("confusion", lambda trace: np.sum(trace["z"]), len(clips))
     expect(page.get_by_text("after it.")).to_be_visible()
     page.wait_for_function("document.querySelector('audio').duration >= 0.2")
 

@@ -105,6 +105,14 @@ class Tab:
         drawn = self.page.locator(f".st-key-figure-{name} .js-plotly-plot:has(.main-svg)")
         return self._read(drawn, "p => p.data")
 
+    def plots(self, name, read, expected):
+        """Plotly redraws after the page around it, so for a moment it shows the earlier figures."""
+        for _ in range(PATIENCE // 100):
+            if (found := read(self.plot(name)[0])) == expected:
+                return
+            self.page.wait_for_timeout(100)
+        raise AssertionError(f"{name} shows {found}, not {expected}")
+
     def settled(self):
         self.page.locator("[data-done=True]").wait_for()
         self.page.locator("[data-test-script-state=notRunning]").wait_for()
