@@ -52,6 +52,9 @@ class Graph:
         block, place = divmod(node - 1, self.heads + 1)
         return 2 * block + (place == self.heads)
 
+    def kind(self, node: int) -> str:
+        return "input" if node == 0 else "mlp" if self.sublayer(node) % 2 else "head"
+
     @cached_property
     def sources(self) -> list[str]:
         names = ["input"]

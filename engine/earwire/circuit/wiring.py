@@ -38,7 +38,7 @@ class Wiring:
         graph, rows = self.graph, []
         for node in self.nodes:
             block, head = divmod(node - 1, graph.heads + 1)
-            kind = "input" if node == 0 else "mlp" if head == graph.heads else "head"
+            kind = graph.kind(node)
             place = {"block": block, "head": head if kind == "head" else None}
             rows.append({"node": graph.sources[node], "kind": kind, **place})
         return [*rows, {"node": "logits", "kind": "logits", "block": graph.blocks, "head": None}]

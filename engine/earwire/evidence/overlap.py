@@ -47,11 +47,12 @@ def edge_overlap(
     """Of live edges, with counts kept by block, kind of reader and kind of source. Any circuit
     favours the input and the MLPs over heads, and would beat a chance that ignored it."""
     a, b = graph.live_edges(a), graph.live_edges(b)
-    kinds = torch.tensor([0, *([1] * graph.heads + [2]) * graph.blocks])
+    kinds = [graph.kind(node) for node in range(len(graph.sources))]
+    columns = [torch.tensor([own == kind for own in kinds]) for kind in dict.fromkeys(kinds)]
     strata = []
     for _, group in groupby(enumerate(graph.readers), lambda item: (item[1].block, item[1].kind)):
         rows = [row for row, _ in group]
-        places = (graph.edges[rows] & (kinds == kind) for kind in kinds.unique())
+        places = (graph.edges[rows] & sources for sources in columns)
         strata += [(a[rows][where], b[rows][where]) for where in places if where.any()]
     return overlap(strata)
 
