@@ -86,13 +86,21 @@ class Tab:
         for name, value in figures.items():
             expect(self.figure(name)).to_have_text(value)
 
+    def _until(self, read, holds):
+        """The first reading that holds or, once patience has run out, the last."""
+        for _ in range(PATIENCE // 100):
+            if holds(found := read()):
+                break
+            self.page.wait_for_timeout(100)
+        return found
+
     def _read(self, locator, script):
         """While a page runs again, an element's stale copy may stand beside the new one."""
-        for _ in range(PATIENCE // 100):
-            if len(found := locator.evaluate_all(f"all => all.map({script})")) == 1:
-                return found[0]
-            self.page.wait_for_timeout(100)
-        raise AssertionError(f"{len(found)} elements match {locator}")
+        found = self._until(
+            lambda: locator.evaluate_all(f"all => all.map({script})"), lambda found: len(found) == 1
+        )
+        assert len(found) == 1, f"{len(found)} elements match {locator}"
+        return found[0]
 
     def table(self, name):
         return self._read(
@@ -107,11 +115,8 @@ class Tab:
 
     def plots(self, name, read, expected):
         """Plotly redraws after the page around it, so for a moment it shows the earlier figures."""
-        for _ in range(PATIENCE // 100):
-            if (found := read(self.plot(name)[0])) == expected:
-                return
-            self.page.wait_for_timeout(100)
-        raise AssertionError(f"{name} shows {found}, not {expected}")
+        found = self._until(lambda: read(self.plot(name)[0]), lambda found: found == expected)
+        assert found == expected, f"{name} shows {found}, not {expected}"
 
     def settled(self):
         self.page.locator("[data-done=True]").wait_for()
