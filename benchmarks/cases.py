@@ -19,7 +19,7 @@ from earwire.model.features import Features
 from earwire.model.loading import load_model, model_of
 from earwire.model.model import Model
 from earwire.model.passes.oracle import oracle_forward
-from earwire.model.placing import rounding_allowed
+from earwire.model.products import rounding_allowed
 from earwire.model.shards import name_of, write_shard
 from earwire.model.topology import Topology
 from earwire.question.network import Network

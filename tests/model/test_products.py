@@ -3,6 +3,7 @@ import torch
 
 from earwire.model import products
 from earwire.model.loading import load_model
+from earwire.model.passes.stack import DenseStack
 from support.models import assert_close
 
 
@@ -23,7 +24,26 @@ def test_onednn_gives_the_plain_products_values_and_gradients(tiny_model, monkey
         assert_close(fast.detach(), plain.detach(), 1e-5)
 
 
-def test_weights_that_learn_are_never_given_to_it():
-    x = torch.zeros(1000, 1000)
-    assert not products.suits_onednn(x, x.clone().requires_grad_())
-    assert not products.suits_onednn(x, x, x[0].clone().requires_grad_())
+def test_weights_that_learn_get_their_gradients():
+    matrices = torch.ones(1, 300, 300, requires_grad=True)
+    DenseStack(matrices, torch.zeros(1, 300))(torch.ones(1, 200, 300)).sum().backward()
+    assert torch.equal(matrices.grad, torch.full_like(matrices, 200))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_products_round_only_where_that_is_allowed(count):
+    generator = torch.Generator().manual_seed(0)
+    x, matrices, dy = torch.randn(3, count, 256, 256, generator=generator)
+    stack = DenseStack(matrices, dy[:, 0])
+    exact = [x.double() @ matrices.double().mT + dy[:, :1], dy.double() @ matrices.double()]
+
+    def worst_error():
+        y = stack(x.requires_grad_())
+        found = [y.detach(), *torch.autograd.grad(y, x, dy)]
+        return max((a - b).norm() / b.norm() for a, b in zip(found, exact, strict=True))
+
+    with products.rounding_allowed(x.device):
+        rounded = worst_error()
+    assert rounded < 5e-3
+    assert (rounded > 1e-4) == products.has_bfloat16()
+    assert worst_error() < 1e-6

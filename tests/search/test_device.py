@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 import earwire
 from earwire.model import devices
-from earwire.model.placing import rounding_allowed
+from earwire.model.products import rounding_allowed
 from earwire.question.readouts.ctc import word_score
 from earwire.search import gates
 from support.audio import write_tones

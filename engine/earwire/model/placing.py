@@ -1,7 +1,6 @@
 """Getting small tensors onto a device once, and without making it wait."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import lru_cache
 
 import torch
@@ -42,18 +41,3 @@ def indices(values: Iterable[int], device: torch.device) -> Int[Tensor, " index"
 
 def picked(x: Tensor, places: Iterable[int], dim: int = 0) -> Tensor:
     return x.index_select(dim, indices(places, x.device))
-
-
-@contextmanager
-def rounding_allowed(device: torch.device) -> Iterator[None]:
-    """TF32, for a search's steps. Every figure that is reported is computed in full precision."""
-    if device.type != "cuda":
-        yield
-        return
-    products = torch.backends.cuda.matmul
-    before = products.fp32_precision
-    products.fp32_precision = "tf32"
-    try:
-        yield
-    finally:
-        products.fp32_precision = before

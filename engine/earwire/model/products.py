@@ -1,12 +1,15 @@
-"""Dense linear layers with fixed weights, by whichever of PyTorch's libraries is faster.
+"""Dense matrix products, by whichever of PyTorch's libraries is faster.
 
 PyTorch gives float32 products to MKL, which leaves AVX-512 unused on AMD's processors. oneDNN uses
-it on all, and is then twice as fast.
+it on all, and is then twice as fast. Where a processor has bfloat16, rounding the factors to it
+doubles the speed again. That keeps under three digits, so it is done only where it is allowed.
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,6 +23,8 @@ _LARGE = 10_000_000
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "96")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "96")
 
+_may_round = ContextVar("may_round", default=False)
+
 
 @cache
 def _has_onednn() -> bool:
@@ -27,29 +32,71 @@ def _has_onednn() -> bool:
     return has_avx512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
-def suits_onednn(x: Float[Tensor, "frame ..."], matrix: Tensor, *others: Tensor | None) -> bool:
-    """`others` are any more of the layer's weights."""
-    is_fixed = not any(part is not None and part.requires_grad for part in (matrix, *others))
-    is_plain = x.device.type == "cpu" and x.dtype == matrix.dtype == torch.float32
-    return is_fixed and is_plain and len(x) * matrix.numel() >= _LARGE and _has_onednn()
+@cache
+def has_bfloat16() -> bool:
+    """Whether this processor multiplies it natively. Otherwise it is slower than float32."""
+    return _has_onednn() and torch.cpu._is_avx512_bf16_supported()
 
 
-class _Linear(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
-        context.matrix = matrix
-        bias = None if bias is None else bias.contiguous()
-        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix, bias, "none", [], "")
+@contextmanager
+def rounding_allowed(device: torch.device) -> Iterator[None]:
+    """Large products may round their factors: to TF32 on CUDA, and to bfloat16 on a CPU with it.
 
-    @staticmethod
-    def backward(context: Any, dy: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
-        return onednn_linear(dy, context.matrix.T), None, None
+    It is for a search's steps and choices. Its test figures are computed in full precision.
+    """
+    on_cuda = torch.backends.cuda.matmul
+    before = on_cuda.fp32_precision
+    if device.type == "cuda":
+        on_cuda.fp32_precision = "tf32"
+    token = _may_round.set(device.type == "cpu")
+    try:
+        yield
+    finally:
+        _may_round.reset(token)
+        if device.type == "cuda":
+            on_cuda.fp32_precision = before
 
 
-def onednn_linear(
-    x: Float[Tensor, "frame column"],
-    matrix: Float[Tensor, "row column"],
-    bias: Float[Tensor, " row"] | None = None,
-) -> Float[Tensor, "frame row"]:
-    """For what `suits_onednn`. Gradients reach `x` alone."""
-    return _Linear.apply(x, matrix, bias)
+def is_rounding() -> bool:
+    """Whether large products on the CPU are in bfloat16 just now."""
+    return _may_round.get() and has_bfloat16()
+
+
+def suits_onednn(x: Float[Tensor, "... column"], rows: int) -> bool:
+    """Whether it is faster for `x` times a matrix of so many `rows`."""
+    is_plain = x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
+    return is_plain and x.numel() * rows >= _LARGE and _has_onednn()
+
+
+def rounds(x: Float[Tensor, "... column"], rows: int) -> bool:
+    """Whether that product is in bfloat16."""
+    return is_rounding() and suits_onednn(x, rows)
+
+
+def product(
+    x: Float[Tensor, "*matrix frame column"],
+    matrix: Float[Tensor, "*matrix row column"],
+    bias: Float[Tensor, "*matrix row"] | None = None,
+) -> Float[Tensor, "*matrix frame row"]:
+    """`x` times the transposed `matrix`. It is not for tensors that need a gradient.
+
+    If the product `rounds`, its factors may be in bfloat16 already.
+    """
+    rows = matrix.shape[-2]
+    if rounds(x, rows):
+        y = x.bfloat16() @ matrix.bfloat16().mT
+        return y.float() if bias is None else y + bias.unsqueeze(-2)
+    if not suits_onednn(x, rows):
+        y = x @ matrix.mT
+        return y if bias is None else y.add_(bias.unsqueeze(-2))
+    if x.ndim == 2:
+        return _by_onednn(x, matrix, bias)
+    parts = list(map(_by_onednn, x, matrix, [None] * len(x) if bias is None else bias))
+    return parts[0][None] if len(parts) == 1 else torch.stack(parts)
+
+
+def _by_onednn(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
+    """It is very slow on a matrix that is contiguous neither by rows nor by columns."""
+    matrix = matrix if matrix.T.is_contiguous() else matrix.contiguous()
+    bias = None if bias is None else bias.contiguous()
+    return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix, bias, "none", [], "")

@@ -14,6 +14,7 @@ from earwire.model import native
 from earwire.model.features import Features
 from earwire.model.model import Model
 from earwire.model.packed import Packed
+from earwire.model.products import has_bfloat16
 from earwire.progress import Report, silent
 from earwire.question.network import Network
 from earwire.question.probe import fit_readout, random_readout
@@ -137,6 +138,7 @@ class Examples:
             (model.front_end_key, model.blocks.shape, self.settings.language),
             (randomised, self.settings.seed) if randomised else None,
             (model.device.type, torch.get_num_threads(), native.serves(model.blocks.weights)),
+            has_bfloat16(),
             self.features.budget,
             *facts,
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from earwire.errors import EarwireError
-from earwire.model.placing import rounding_allowed
+from earwire.model.products import rounding_allowed
 from earwire.progress import Progress, Report
 from earwire.search.curves import Point, is_finite, plain, thinned
 from earwire.search.phase import MOMENTS, Phase, Tensors

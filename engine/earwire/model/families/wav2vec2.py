@@ -16,7 +16,7 @@ from torch.nn.utils import parametrize
 from earwire.errors import EarwireError
 from earwire.model.blocks import Blocks, Shape, norm_pair, stacked, with_bias
 from earwire.model.front_end import Frames, FrontEnd
-from earwire.model.products import onednn_linear, suits_onednn
+from earwire.model.products import product, suits_onednn
 from earwire.model.spelling import Alphabet, CtcHead
 from earwire.shapes import Float
 from earwire.wording import some
@@ -177,12 +177,12 @@ def _convolve(
     windows = x.unfold(0, len(taps), stride)
     if x.shape[1] == 1:
         y = windows[:, 0] @ taps[:, 0]
-    elif suits_onednn(windows, taps.detach()):
+    elif suits_onednn(windows, taps.shape[2]):
         # It copies its input, in which windows overlap, so it is given a few at a time.
         matrix = taps.detach().flatten(0, 1).T
         y = x.new_empty(len(windows), len(matrix))
         for few, out in zip(windows.mT.split(_WINDOWS), y.split(_WINDOWS), strict=True):
-            out.copy_(onednn_linear(few.flatten(1), matrix))
+            out.copy_(product(few.flatten(1), matrix))
     else:
         y = windows[:, :, 0] @ taps[0]
         for tap in range(1, len(taps)):

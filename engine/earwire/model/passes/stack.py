@@ -10,7 +10,7 @@ from torch import Tensor
 
 from earwire.model import native
 from earwire.model.blocks import Blocks
-from earwire.model.products import onednn_linear, suits_onednn
+from earwire.model.products import product, rounds, suits_onednn
 from earwire.shapes import Float, Int
 
 # Above this share of live weights a dense product is faster than the sparse kernel.
@@ -27,13 +27,23 @@ class DenseStack:
     bias: Float[Tensor, "matrix row"]
 
     def __call__(self, x: Inputs) -> Outputs:
-        if len(self.matrices) == 1 and suits_onednn(x[0], self.matrices, self.bias):
-            return onednn_linear(x[0], self.matrices[0], self.bias[0])[None]
-        return torch.baddbmm(self.bias[:, None], x, self.matrices.mT)
+        learns = self.matrices.requires_grad or self.bias.requires_grad
+        if learns or not suits_onednn(x, self.matrices.shape[1]):
+            return torch.baddbmm(self.bias[:, None], x, self.matrices.mT)
+        if x.requires_grad and torch.is_grad_enabled():
+            return _FixedProduct.apply(x, self)
+        return product(x, self._factor(x, self.matrices.shape[1]), self.bias)
 
     def back(self, dy: Outputs) -> Inputs:
         """The gradient of the input."""
-        return dy @ self.matrices
+        return product(dy, self._factor(dy, self.matrices.shape[2]).mT)
+
+    def _factor(self, x: Tensor, rows: int) -> Tensor:
+        return self._rounded if rounds(x, rows) else self.matrices
+
+    @cached_property
+    def _rounded(self) -> Tensor:
+        return self.matrices.to(torch.bfloat16, memory_format=torch.contiguous_format)
 
     def compressed(self) -> "SparseStack":
         rows = self.matrices.flatten(0, 1)
@@ -101,7 +111,7 @@ class SparseStack:
 
     def __call__(self, x: Inputs) -> Outputs:
         if x.requires_grad and torch.is_grad_enabled():
-            return _SparseProduct.apply(x, self)
+            return _FixedProduct.apply(x, self)
         count, rows = self.bias.shape
         y = x.new_empty(count, x.shape[1], rows)
         native.call("sparse_product", x.contiguous(), *y.shape, self.columns, **self.tensors, y=y)
@@ -111,9 +121,11 @@ class SparseStack:
         return self._transposed(dy)
 
 
-class _SparseProduct(torch.autograd.Function):
+class _FixedProduct(torch.autograd.Function):
+    """Gradients reach the input alone."""
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor, stack: SparseStack) -> Tensor:
+    def forward(ctx: Any, x: Tensor, stack: "Stack") -> Tensor:
         ctx.stack = stack
         return stack(x)
 
