@@ -13,11 +13,14 @@ from transformers import (
 )
 
 import earwire
+from earwire.model import products
 from earwire.model.loading import load_model
 from earwire.model.packed import Cue, Packed
 from earwire.model.pairs import pair
+from earwire.model.passes import attention
 from earwire.model.passes.intervened import source_outputs
 from earwire.model.passes.oracle import oracle_forward
+from earwire.question import patched
 from earwire.question.divergence import FullModel, Margin
 from earwire.question.masked_model import gate_gradients
 from earwire.question.network import Network
@@ -77,9 +80,45 @@ def test_a_circuit_its_cuts_and_its_gradients_match_the_oracle(post_norm, kernel
     def score(frames):
         return frames[:, :5].square().sum(1)
 
-    ours = gate_gradients(network, uncut.batch, score, uncut.as_pruned)
     (theirs,) = torch.autograd.grad(score(expected).mean(), gates)
-    assert_close(torch.tensor(ours), theirs[wiring.rows, wiring.sources], 1e-3)
+    for as_pruned in (False, True):
+        ours = gate_gradients(network, uncut.batch, score, uncut.as_pruned, as_pruned=as_pruned)
+        assert_close(torch.tensor(ours), theirs[wiring.rows, wiring.sources], 1e-3)
+
+
+@both_norms
+def test_a_rounded_pass_and_its_gradients_are_near_the_oracles(post_norm, kernels, monkeypatch):
+    monkeypatch.setattr(products, "_LARGE", 0)
+    monkeypatch.setattr(products, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(products, "_has_onednn", lambda: True)
+    monkeypatch.setattr(attention, "_LONG", 9)
+    topology, _, edges = random_masks(blocks := random_blocks(post_norm), edges=0.3)
+    network, batch = Network.whole(blocks).patched(), paired(blocks)
+    gates = (0.7 * edges).requires_grad_()
+    expected = by_oracle(network, gates, batch)
+    with products.rounding_allowed(blocks.device):
+        ours = network.gated(gates, batch)
+        (gradient,) = torch.autograd.grad(ours[:, :5].square().sum(), gates)
+    (exact,) = torch.autograd.grad(expected[:, :5].square().sum(), gates)
+    assert 1e-4 < (ours - expected).norm() / expected.norm() < 0.02
+    assert (gradient - exact * topology.edges).norm() / gradient.norm() < 0.05
+    assert_close(network.gated(gates, batch), expected)
+
+
+@pytest.mark.parametrize("room", [0, 2**20])
+def test_remembered_counterfactuals_are_those_of_their_own_pairs(room, monkeypatch):
+    monkeypatch.setattr(patched, "_SEARCH_BYTES", room)
+    whole = Network.whole(blocks := random_blocks(True))
+    both = paired(blocks)
+    sides = zip(
+        both.frames.split(both.lengths), both.counterfactual.split(both.lengths), strict=True
+    )
+    pairs = [Packed(a, (len(a),), None, b, (Cue(n),)) for n, (a, b) in enumerate(sides)]
+    remembered = patched.Remembered(whole.weights)
+    for places in ([0, 1], [2, 0], [1, 2, 1]):
+        batch = Packed.joined([pairs[place] for place in places])
+        assert_close(remembered.fill(batch), source_outputs(whole.weights, batch.swapped()))
+    assert len(remembered._known) == (3 if room else 0)
 
 
 @both_norms

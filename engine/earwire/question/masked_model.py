@@ -161,6 +161,7 @@ class CircuitPass:
             lambda frames: margin(self.scores_of(frames)),
             self.fill,
             by_frame,
+            as_pruned=self.fill is self.activations.as_pruned,
         )
 
 
@@ -170,8 +171,12 @@ def gate_gradients(
     score: Callable[[Frames], Tensor],
     fill: Fill | None = None,
     by_frame: bool = False,
+    as_pruned: bool = False,
 ) -> Float[np.ndarray, "*frame edge"]:
-    """The gradient of a mean `score` by each live edge's gate, whose closing brings the `fill`."""
+    """The gradient of a mean `score` by each live edge's gate, whose closing brings the `fill`.
+
+    It is faster if told that this fill is `as_pruned` edges have it.
+    """
     wiring = network.compact.wiring
     frame_count = len(batch.frames)
     if not len(wiring):
@@ -180,19 +185,22 @@ def gate_gradients(
     if by_frame:
         gates = gates.repeat(frame_count, 1, 1)
     gates.requires_grad_()
-    every_fill = None
-    if fill is not None:
-        every_fill = batch.frames.new_zeros(len(network.topology.sources), *fill.shape[1:])
-        every_fill[wiring.nodes] = fill.to(every_fill)
-    frames = gated_forward(
-        network.weights,
-        network.topology,
-        gates,
-        batch,
-        network.live_nodes,
-        network.ablation.fill(batch),
-        instead=OtherFill(wiring.live, every_fill),
-    )
+    if as_pruned:
+        frames = network.gated(gates, batch, network.live_nodes, lazy=True)
+    else:
+        every_fill = None
+        if fill is not None:
+            every_fill = batch.frames.new_zeros(len(network.topology.sources), *fill.shape[1:])
+            every_fill[wiring.nodes] = fill.to(every_fill)
+        frames = gated_forward(
+            network.weights,
+            network.topology,
+            gates,
+            batch,
+            network.live_nodes,
+            network.ablation.fill(batch),
+            instead=OtherFill(wiring.live, every_fill),
+        )
     (gradient,) = torch.autograd.grad(score(frames).mean(), gates)
     return gradient.cpu().double().numpy()[..., wiring.rows, wiring.sources]
 

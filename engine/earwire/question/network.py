@@ -8,29 +8,19 @@ from torch import Tensor
 
 from earwire.model import native
 from earwire.model.blocks import Blocks
-from earwire.model.packed import Fill, Frames, Packed
-from earwire.model.passes.compact import Activations, Compact
+from earwire.model.packed import Frames, Packed
+from earwire.model.passes.compact import Activations, Compact, Pruned
 from earwire.model.passes.forward import forward
-from earwire.model.passes.gated import gated_forward
-from earwire.model.passes.intervened import source_outputs
+from earwire.model.passes.gated import gated_forward, patched_forward
 from earwire.model.passes.matrices import MaskedWeights
+from earwire.model.passes.recording import Recording
 from earwire.model.passes.stack import SPARSE_BELOW
 from earwire.model.topology import Topology
 from earwire.model.wiring import Wiring
-from earwire.question.ablations import Ablation, Substitutes
-from earwire.question.ablations.counterfactual import Counterfactual
+from earwire.question.ablations import Ablation
 from earwire.question.ablations.zero import Zero
+from earwire.question.patched import Patched
 from earwire.shapes import Bool, Float
-
-
-@dataclass(frozen=True)
-class _Uncut(Substitutes):
-    """The model with every edge on."""
-
-    weights: MaskedWeights
-
-    def outputs(self, batch: Packed) -> Fill:
-        return source_outputs(self.weights, batch)
 
 
 @dataclass(frozen=True)
@@ -78,26 +68,42 @@ class Network:
         """What `logits` reads. Nodes with no path to it are not computed."""
         if self.edges is None:
             return forward(self.weights, batch)
-        fill = self.ablation.fill(batch)
-        if fill is None and self._compact_is_faster:
+        if isinstance(self.ablation, Zero) and self._compact_is_faster:
             return self.compact(batch)
-        gates = self.gates.to(batch.frames)
-        return gated_forward(self.weights, self.topology, gates, batch, self.live_nodes, fill)
+        return self.gated(self.gates.to(batch.frames), batch, self.live_nodes)
+
+    def _recording(self, batch: Packed) -> Recording | None:
+        """If that is what its cut edges carry."""
+        if isinstance(self.ablation, Patched) and self.ablation.weights is self.weights:
+            return self.ablation.recording(batch)
+        return None
+
+    def pruned(self, batch: Packed) -> Pruned | None:
+        """What the edges that are off carry, for the `compact` form."""
+        recording = self._recording(batch)
+        if recording is None:
+            return self.compact.carrying(self.ablation.fill(batch))
+        live = recording.outputs(self.weights, self.compact.wiring.nodes)
+        return Pruned(live.to(batch.frames), recording.added.to(batch.frames))
 
     def activations(self, batch: Packed) -> Activations:
         """Of its live nodes, from which a cut can go on."""
-        return self.compact.run(batch, pruned=self.compact.carrying(self.ablation.fill(batch)))
+        return self.compact.run(batch, pruned=self.pruned(batch))
 
     def gated(
         self, gates: Tensor, batch: Packed, nodes: Tensor | None = None, lazy: bool = False
     ) -> Frames:
         """The same weights and kind of cut, under gates that may be learning."""
+        if recording := self._recording(batch):
+            return patched_forward(
+                self.weights, self.topology, gates, batch, recording, nodes, lazy
+            )
         fill = self.ablation.fill(batch)
         return gated_forward(self.weights, self.topology, gates, batch, nodes, fill, lazy=lazy)
 
     def patched(self) -> "Network":
         """With its cut edges carrying the counterfactual."""
-        return self.under(Counterfactual(_Uncut(self.weights)))
+        return self.under(Patched(self.weights))
 
     def under(self, ablation: Ablation) -> "Network":
         return replace(self, ablation=ablation)

@@ -4,22 +4,45 @@
    Step j adds the gated sources bounds[j] to bounds[j + 1] - 1 and then, if `normed`, applies
    norms[j + 1]; norms[0] is the identity. Source s of frame f lies at sources[s] + f * strides[s],
    and frame f uses the set of gates numbered sets[f]. Several readers go together, so that one
-   load of a source serves them all. */
+   load of a source serves them all. If `rounded`, the sources, the streams and the streams'
+   gradients are in bfloat16. */
 #include "vectors.h"
 
 enum { MOST = LANES == 16 ? 6 : 3 };
 
 typedef struct {
-    const float *const *sources;
+    const char *const *sources;
     const int64_t *strides, *bounds;
     const float *norms, *start;
     int64_t steps, width, normed, centred;
     float eps;
+    int64_t rounded;
 } Plan;
 
-#define PLAN const float *const *sources, const int64_t *strides, const int64_t *bounds, \
+#define PLAN const char *const *sources, const int64_t *strides, const int64_t *bounds, \
              const float *norms, const float *start, int64_t steps, int64_t width, \
-             int64_t normed, int64_t centred, float eps
+             int64_t normed, int64_t centred, float eps, int64_t rounded
+
+/* A row of `width` values, from place `at` of an array in the plan's precision. */
+INLINE float *read_row(const Plan *p, float *restrict to, const void *from, int64_t at) {
+    if (!p->rounded) return memcpy(to, (const float *)from + at, p->width * sizeof *to);
+    const uint16_t *halves = (const uint16_t *)from + at;
+    for (int64_t i = 0; i < p->width; i++) to[i] = (word){.i = (int32_t)((uint32_t)halves[i] << 16)}.f;
+    return to;
+}
+
+/* It rounds to the nearest, and a tie to an even number. */
+INLINE void write_row(const Plan *p, void *to, int64_t at, const float *restrict from) {
+    if (!p->rounded) {
+        memcpy((float *)to + at, from, p->width * sizeof *from);
+        return;
+    }
+    uint16_t *halves = (uint16_t *)to + at;
+    for (int64_t i = 0; i < p->width; i++) {
+        const uint32_t bits = (word){.f = from[i]}.i;
+        halves[i] = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    }
+}
 
 /* Each step's sums, before its norm, go to `sums` (`apart` 0: all to one place), and their
    moments to `standards`. One pass applies a norm, adds the next sources and gathers moments. */
@@ -62,9 +85,10 @@ INLINE void run(const Plan *p, const int R, const float *gates, const float *con
     }
 }
 
-/* R readers' streams in one frame, after the last norm. They lie `apart` in `streams`. */
+/* R readers' streams in one frame, after the last norm. They lie `apart` in `streams`, from
+   place `at`. */
 INLINE void forward(const Plan *p, const int R, const float *gates, const float *const *rows,
-                    float *sums, float *streams, int64_t apart) {
+                    float *sums, void *streams, int64_t at, int64_t apart) {
     const int64_t n = p->width;
     const float *gain = p->norms + 2 * p->steps * n;
     Standard standards[p->steps + 1][MOST];
@@ -73,8 +97,9 @@ INLINE void forward(const Plan *p, const int R, const float *gates, const float 
         Standard s = standards[p->steps][r];
         STRETCHES(n, LANES,
             vec unit = (load(sums + r * n + i, left) - s.mean) * s.scale;
-            store(streams + r * apart + i, unit * load(gain + i, left) + load(gain + n + i, left), left);
+            store(sums + r * n + i, unit * load(gain + i, left) + load(gain + n + i, left), left);
         )
+        write_row(p, streams, at + r * apart, sums + r * n);
     }
 }
 
@@ -102,13 +127,13 @@ INLINE int is_zero(const float *x, int64_t n) {
 
 /* Computes R readers' sums in one frame again, and walks their gradients `d` back through the steps. */
 INLINE void backward(const Plan *p, const int R, const float *gates, const float *const *rows,
-                     float *d, const float *d_streams, int64_t apart, float *const *d_rows,
-                     float *d_gates, int64_t lazy) {
+                     float *d, const void *d_streams, int64_t at, int64_t apart,
+                     float *const *d_rows, float *d_gates, int64_t lazy) {
     const int64_t n = p->width, count = p->bounds[p->steps];
     float *sums = d + MOST * n;
     Standard standards[p->steps + 1][MOST];
     run(p, R, gates, rows, sums, R * n, standards);
-    EACH(r, R) memcpy(d + r * n, d_streams + r * apart, n * sizeof *d);
+    EACH(r, R) read_row(p, d + r * n, d_streams, at + r * apart);
     for (int64_t j = p->steps - 1; j >= 0; j--) {
         const float *gain = p->norms + 2 * (j + 1) * n;
         const int shiftless = j < p->steps - 1 && is_zero(gain + n, n); /* see _after in mixing.py */
@@ -143,13 +168,17 @@ INLINE void backward(const Plan *p, const int R, const float *gates, const float
     }
 }
 
-/* Where each source's values for frame f lie. Far apart, they evict each other from the cache, so
-   if there is `room`, they are first copied side by side, a little out of step. */
-static void gather(const Plan *p, int64_t f, float *room, const float **rows) {
-    for (int64_t s = 0; s < p->bounds[p->steps]; s++) {
-        rows[s] = p->sources[s] + f * p->strides[s];
-        if (room) rows[s] = memcpy(room + s * (p->width + LANES), rows[s], p->width * sizeof *room);
-    }
+/* Whether any of the readers has an open gate for source s. */
+static int is_read(const float *gates, int64_t readers, int64_t count, int64_t s) {
+    while (readers && gates[(readers - 1) * count + s] == 0) readers--;
+    return readers > 0;
+}
+
+/* Where source s has its values for frame f. Far apart, sources evict each other from the cache,
+   so if there is `room`, they are first copied side by side, a little out of step. */
+INLINE const float *gathered(const Plan *p, int64_t s, int64_t f, float *room) {
+    if (!room) return (const float *)p->sources[s] + f * p->strides[s];
+    return read_row(p, room + s * (p->width + LANES), p->sources[s], f * p->strides[s]);
 }
 
 /* Calls `work` for readers r to r + R - 1, with R a constant. */
@@ -163,17 +192,21 @@ static void gather(const Plan *p, int64_t f, float *room, const float **rows) {
 
 /* Writes `streams`, as reader x frame x width. */
 void mix_forward(PLAN, const float *gates, const int64_t *sets, int64_t readers, int64_t frames,
-                 float *streams) {
-    const Plan p = {sources, strides, bounds, norms, start, steps, width, normed, centred, eps};
+                 void *streams) {
+    const Plan p = {sources, strides, bounds, norms, start, steps, width, normed, centred, eps, rounded};
+    const int64_t count = bounds[steps];
+    const int64_t copied = readers > MOST || rounded ? count * (width + LANES) : 0;
 #pragma omp parallel
     {
-        const int64_t count = bounds[steps], copied = readers > MOST ? count * (width + LANES) : 0;
         float *memory = scratch(MOST * width + copied);
+        float *room = memory && copied ? memory + MOST * width : 0;
         const float *rows[count + 1];
 #pragma omp for schedule(dynamic, 2)
         for (int64_t f = 0; f < frames; f++) {
-            gather(&p, f, memory && copied ? memory + MOST * width : 0, rows);
-            READERS(forward(&p, R, own, rows, memory, streams + (r * frames + f) * width,
+            const float *set = gates + sets[f] * readers * count;
+            for (int64_t s = 0; s < count; s++)
+                rows[s] = is_read(set, readers, count, s) ? gathered(&p, s, f, room) : 0;
+            READERS(forward(&p, R, own, rows, memory, streams, (r * frames + f) * width,
                             frames * width))
         }
         free(memory);
@@ -184,26 +217,30 @@ void mix_forward(PLAN, const float *gates, const int64_t *sets, int64_t readers,
    frame, so that their sum does not depend on the number of threads. If `lazy`, gates that are 0 may
    be given a gradient of 0. */
 void mix_backward(PLAN, const float *gates, const int64_t *sets, int64_t readers, int64_t frames,
-                  const float *d_streams, float *const *d_sources, float *d_gates, int64_t lazy) {
-    const Plan p = {sources, strides, bounds, norms, start, steps, width, normed, centred, eps};
+                  const void *d_streams, float *const *d_sources, float *d_gates, int64_t lazy) {
+    const Plan p = {sources, strides, bounds, norms, start, steps, width, normed, centred, eps, rounded};
+    const int64_t count = bounds[steps], sums = (steps + 1) * MOST * width;
+    const int64_t copied = readers > MOST || rounded ? count * (width + LANES) : 0;
 #pragma omp parallel
     {
-        const int64_t count = bounds[steps], copied = readers > MOST ? count * (width + LANES) : 0;
-        const int64_t sums = (steps + 1) * MOST * width;
         float *memory = scratch(sums + 2 * copied), *d_rows[count + 1];
         float *room = memory && copied ? memory + sums : 0;
+        /* Many readers add to a gradient, so that it too is first gathered side by side. */
+        float *d_room = room && readers > MOST ? room + copied : 0;
         const float *rows[count + 1];
 #pragma omp for schedule(dynamic, 2)
         for (int64_t f = 0; f < frames; f++) {
-            gather(&p, f, room, rows);
+            const float *set = gates + sets[f] * readers * count;
             for (int64_t s = 0; s < count; s++) {
-                d_rows[s] = d_sources[s] ? d_sources[s] + f * width : 0;
-                if (room && d_rows[s])
-                    d_rows[s] = memset(room + copied + s * (width + LANES), 0, width * sizeof *room);
+                const int wanted = is_read(set, readers, count, s);
+                rows[s] = wanted || !lazy ? gathered(&p, s, f, room) : 0;
+                d_rows[s] = wanted && d_sources[s] ? d_sources[s] + f * width : 0;
+                if (d_room && d_rows[s])
+                    d_rows[s] = memset(d_room + s * (width + LANES), 0, width * sizeof *room);
             }
-            READERS(backward(&p, R, own, rows, memory, d_streams + (r * frames + f) * width,
+            READERS(backward(&p, R, own, rows, memory, d_streams, (r * frames + f) * width,
                              frames * width, d_rows, d_gates + (f * readers + r) * count, lazy))
-            for (int64_t s = 0; room && s < count; s++)
+            for (int64_t s = 0; d_room && s < count; s++)
                 for (int64_t i = 0; d_rows[s] && i < width; i++) d_sources[s][f * width + i] += d_rows[s][i];
         }
         free(memory);

@@ -17,6 +17,9 @@ from earwire.shapes import Float, Int
 # Up to this length plain products are faster on a CPU than the fused kernel, whose backward pass
 # on a GPU adds in no fixed order.
 _SHORT = 64
+# In bfloat16 they are faster on long clips too, but keep all their scores: at most so many.
+_LONG = 256
+_MOST_SCORES = 2**26
 
 ByHead = Float[Tensor, "clip head length dim"]
 Scores = Float[Tensor, "clip head query key"]
@@ -52,13 +55,22 @@ class Attention:
         """Each head's weighted sum of values."""
         runs = []
         for q, k, v, bias in self._runs():
-            if q.shape[2] <= _SHORT:
+            if self._stays_rounded(q):
+                mixed = self._softmax(q.bfloat16(), k.bfloat16(), None) @ v.bfloat16()
+            elif q.shape[2] <= _SHORT:
                 mixed = self._softmax(q, k, bias) @ v
             else:
                 causal = self.blocks.shape.causal
                 mixed = F.scaled_dot_product_attention(q, k, v, bias, is_causal=causal)
-            runs.append(mixed.transpose(1, 2).flatten(0, 1))
+            runs.append(mixed.transpose(1, 2).flatten(0, 1).to(self.qkv.dtype))
         return runs[0] if len(runs) == 1 else torch.cat(runs)
+
+    def _stays_rounded(self, q: ByHead) -> bool:
+        clips, _, length, _ = q.shape
+        shape = self.blocks.shape
+        if self.qkv.dtype != torch.bfloat16 or "distances" in self.blocks.extras:
+            return False
+        return length >= _LONG and shape.blocks * shape.heads * clips * length**2 <= _MOST_SCORES
 
     def weights(self) -> Float[Tensor, "head query key"]:
         """In a batch of one clip."""
@@ -71,7 +83,7 @@ class Attention:
         return self._softmax(q[:, :, queries], k, None if bias is None else bias[:, :, queries])[0]
 
     def _softmax(self, q: ByHead, k: ByHead, bias: Scores | None) -> Scores:
-        scores = q @ k.mT * q.shape[-1] ** -0.5
+        scores = (q * q.shape[-1] ** -0.5) @ k.mT
         if self.blocks.shape.causal:
             scores = scores + q.new_full(scores.shape[-2:], -torch.inf).triu(1)
         return (scores if bias is None else scores + bias).softmax(-1)
@@ -83,7 +95,7 @@ class Attention:
             places = self.batch.runs(self.batch.places)
         if "distances" in extras:
             gates = self.batch.runs(self._distance_gates())
-        for run in self.batch.runs(self.qkv):
+        for run in self.batch.runs(self.qkv.to(self.batch.frames.dtype)):
             q, k, v = run.permute(2, 0, 3, 1, 4)
             bias = None
             if "rotary" in extras:
@@ -102,6 +114,7 @@ class Attention:
         streams = range(len(self.heads)) if len(slices) > 1 else [0] * len(self.heads)
         heads = indices(self.heads, slices.device)
         by_head = slices[indices(streams, slices.device), :, heads]
+        by_head = by_head.to(self.batch.frames.dtype)
         a, b = affine(extras["distance_gates"][self.block], by_head).sigmoid().unbind(2)
         return (a * (b * extras["distance_gains"][self.block][heads, None] - 1) + 2).T
 

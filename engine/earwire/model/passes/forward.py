@@ -2,11 +2,14 @@
 
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from earwire.model.blocks import Blocks
 from earwire.model.packed import Frames, Packed
 from earwire.model.passes.attention import Attention
+from earwire.model.passes.matrices import MaskedWeights
+from earwire.model.products import rounds
 from earwire.shapes import Float
 
 # A head's gate is that of all its outgoing edges.
@@ -21,6 +24,13 @@ class Weights(Protocol):
     def linear(self, block: int, name: str, x: Tensor) -> Tensor: ...
 
     def bias(self, block: int, name: str) -> Tensor: ...
+
+
+def precision_for(weights: Weights, frames: Frames) -> torch.dtype:
+    """In which sublayers read and write on these frames. Streams are added up in full."""
+    is_unmasked = isinstance(weights, MaskedWeights) and weights.mask is None
+    is_rounded = is_unmasked and rounds(frames, weights.blocks.shape.width)
+    return torch.bfloat16 if is_rounded else frames.dtype
 
 
 def attention(weights: Weights, block: int, batch: Packed, read: Frames) -> Attention:
@@ -44,15 +54,18 @@ def run_blocks(
     """The stream after the blocks `which`."""
     blocks = weights.blocks
     x = batch.frames
+    precision = precision_for(weights, x)
     for block in which:
-        mixed = attention(weights, block, batch, blocks.before(2 * block, x)).mixed()
+        read = blocks.before(2 * block, x).to(precision)
+        mixed = attention(weights, block, batch, read).mixed()
         if head_gates is not None:
             gates = head_gates[batch.owners, block]
             mixed = mixed * gates[..., None]
             # Each head owns an equal share of the output bias.
             x = x - (1 - gates.mean(1, keepdim=True)) * weights.bias(block, "out")
         x = blocks.after(2 * block, x + weights.linear(block, "out", mixed.flatten(1)))
-        x = blocks.after(2 * block + 1, x + mlp(weights, block, blocks.before(2 * block + 1, x)))
+        read = blocks.before(2 * block + 1, x).to(precision)
+        x = blocks.after(2 * block + 1, x + mlp(weights, block, read))
     return x
 
 

@@ -9,8 +9,10 @@ from torch import Tensor
 
 from earwire.model.packed import Fill, Frames, Packed
 from earwire.model.passes.attention import Attention
-from earwire.model.passes.forward import Weights, mlp
+from earwire.model.passes.forward import Weights, mlp, precision_for
+from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.mixing import Streams
+from earwire.model.passes.recording import Recording
 from earwire.model.passes.stack import Layer
 from earwire.model.placing import picked, resident
 from earwire.model.topology import Topology
@@ -19,6 +21,7 @@ from earwire.shapes import Bool, Float
 Gates = Float[Tensor, "*clip reader source"]
 Nodes = Bool[Tensor, " source"]
 NodeOutputs = Float[Tensor, "node frame width"]
+Mixed = Float[Tensor, "head frame dim"]
 
 
 class HeadWeights(Weights, Protocol):
@@ -54,7 +57,7 @@ class _GatedPass:
             sets = batch.owners
         self.possible = resident(topology.edges, gates.device).to(gates)
         self.gates = gates.view(-1, *topology.edges.shape) * self.possible
-        self.streams = Streams(weights.blocks, sets, lazy)
+        self.streams = Streams(weights.blocks, sets, lazy, precision_for(weights, batch.frames))
 
     def add_columns(self, more: Float[Tensor, "#set reader column"]) -> None:
         self.gates = torch.cat([self.gates, more.expand(len(self.gates), -1, -1)], 2)
@@ -72,7 +75,7 @@ class _GatedPass:
         """As the sum of that node's sublayer."""
         sublayer = self.topology.sublayer(node)
         column = len(self.topology.sources) + sublayer + 1
-        self.streams.write(sublayer, [column], values.sum(0, keepdim=True))
+        self.streams.write(sublayer, [column], values if len(values) == 1 else values.sum(0)[None])
 
     def run(self, nodes: Nodes | None, write: Callable[[list[int], NodeOutputs], None]) -> Frames:
         """What `logits` reads. `write` is given the outputs of each sublayer's `nodes`."""
@@ -86,16 +89,21 @@ class _GatedPass:
             if wanted[topology.mlp(block)]:
                 read = self._read([topology.mlp_row(block)], 2 * block + 1).squeeze(0)
                 write([topology.mlp(block)], mlp(self.weights, block, read)[None])
-        return self._read([len(topology.readers) - 1], 2 * topology.blocks).squeeze(0)
+        final = self._read([len(topology.readers) - 1], 2 * topology.blocks)
+        return final.squeeze(0).to(self.batch.frames.dtype)
 
     def _heads(self, block: int, heads: list[int]) -> NodeOutputs:
         every_row = self.topology.head_rows(block)
         rows = [every_row[kind * self.topology.heads + head] for kind in range(3) for head in heads]
         streams = self._read(rows, 2 * block)
-        project, write = self.weights.by_head(block, tuple(heads))
+        project, _ = self.weights.by_head(block, tuple(heads))
         blocks = self.weights.blocks
         attention = Attention.of_readers(blocks, block, heads, self.batch, project, streams)
-        return write(attention.mixed().transpose(0, 1))
+        return self._head_outputs(block, heads, attention.mixed().transpose(0, 1))
+
+    def _head_outputs(self, block: int, heads: list[int], mixed: Mixed) -> NodeOutputs:
+        _, write = self.weights.by_head(block, tuple(heads))
+        return write(mixed)
 
     def _read(self, rows: list[int], sublayer: int) -> Float[Tensor, "reader frame width"]:
         def first_sublayer(row: int) -> int:
@@ -107,6 +115,35 @@ class _GatedPass:
             for first, alike in groupby(rows, first_sublayer)
         ]
         return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+
+class _PatchedPass(_GatedPass):
+    """Every stream holds all that `other` added, and an open edge its source's change from that."""
+
+    weights: MaskedWeights
+
+    def patched(self, other: Recording, nodes: Nodes | None) -> Frames:
+        self._other = other
+        self.add_sum_columns()
+        for group, added in zip(self.topology.sublayers, other.added, strict=True):
+            self.write_sum(group.start, added[None])
+        return self.run(nodes, self._write_change)
+
+    def _head_outputs(self, block: int, heads: list[int], mixed: Mixed) -> NodeOutputs:
+        """Their changes, which are taken while they are narrow."""
+        _, write = self.weights.by_head(block, tuple(heads))
+        return write.unbiased(mixed - _rows(self._other.mixed[block], heads))
+
+    def _write_change(self, nodes: list[int], values: NodeOutputs) -> None:
+        if self.topology.nodes[nodes[0]].kind != "head":
+            values = values - self._other.added[self.topology.sublayer(nodes[0]) + 1]
+        self.write(nodes, values)
+
+
+class _ProbedPass(_GatedPass):
+    def _head_outputs(self, block: int, heads: list[int], mixed: Mixed) -> NodeOutputs:
+        """Only their sum is read."""
+        return self.weights.linear(block, "out", mixed.transpose(0, 1).flatten(1))[None]
 
 
 def _rows(values: Tensor, nodes: list[int]) -> Tensor:
@@ -160,6 +197,19 @@ def gated_forward(
     return gated.run(nodes, write)
 
 
+def patched_forward(
+    weights: MaskedWeights,
+    topology: Topology,
+    gates: Gates,
+    batch: Packed,
+    other: Recording,
+    nodes: Nodes | None = None,
+    lazy: bool = False,
+) -> Frames:
+    """As `gated_forward`, with the outputs of an `other` pass of these weights as its fill."""
+    return _PatchedPass(weights, topology, gates, batch, lazy).patched(other, nodes)
+
+
 def probed_forward(
     weights: HeadWeights, topology: Topology, gates: Gates, batch: Packed, probes: Fill
 ) -> Frames:
@@ -167,7 +217,7 @@ def probed_forward(
 
     At zero, a gate's gradient is therefore the reader's gradient times that probe.
     """
-    gated = _GatedPass(weights, topology, gates, batch)
+    gated = _ProbedPass(weights, topology, gates, batch)
     gated.add_sum_columns()
 
     def write(computed: list[int], values: NodeOutputs) -> None:

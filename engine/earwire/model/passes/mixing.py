@@ -44,6 +44,8 @@ class _Plan:
     steps: dict[int, list[Group]]
     # Whether a gate that is 0 may go without its gradient.
     lazy: bool
+    # Of the sources and the streams. They are added up in the precision of the norms.
+    precision: torch.dtype
 
     @property
     def frames(self) -> int:
@@ -85,6 +87,7 @@ class _Plan:
             "normed": bool(norms),
             "centred": not shape.rms,
             "eps": float(shape.eps),
+            "rounded": self.precision == torch.bfloat16,
         }
 
     def call(self, kernel: str, gates: Tensor, **more: native.Argument) -> None:
@@ -122,7 +125,7 @@ def _mix(
     for sublayer, groups in plan.steps.items():
         for _ in groups:
             gate, value = next(parts)
-            x = torch.baddbmm(x, gate, value.transpose(0, 1))
+            x = torch.baddbmm(x, gate, value.transpose(0, 1).to(x.dtype))
         if sublayer >= 0:
             x = _after(plan, sublayer, x)
     return plan.blocks.before(plan.stop, x).transpose(0, 1)
@@ -139,7 +142,9 @@ class _Read(torch.autograd.Function):
         ctx.new = new
         ctx.save_for_backward(gates)
         readers = gates.shape[1]
-        streams = gates.new_empty(readers, plan.frames, plan.blocks.shape.width)
+        streams = gates.new_empty(
+            readers, plan.frames, plan.blocks.shape.width, dtype=plan.precision
+        )
         if plan.is_native:
             plan.call("mix_forward", gates, streams=streams)
         else:
@@ -153,7 +158,7 @@ class _Read(torch.autograd.Function):
         (gates,) = ctx.saved_tensors
         for group in ctx.plan.groups:
             if group.learns and group.gradient is None:
-                group.gradient = torch.zeros_like(group.values)
+                group.gradient = torch.zeros_like(group.values, dtype=gates.dtype)
         backward = _native_backward if ctx.plan.is_native else _chunked_backward
         d_gates = backward(ctx.plan, gates, d_streams.contiguous())
         gradients = [group.gradient for group in ctx.new]
@@ -198,7 +203,10 @@ def _chunked_backward(plan: _Plan, gates: Tensor, d_streams: Tensor) -> Tensor:
 class Streams:
     """The sources computed so far in one forward pass, and the reading of them."""
 
-    def __init__(self, blocks: Blocks, sets: Int[Tensor, " frame"], lazy: bool) -> None:
+    def __init__(
+        self, blocks: Blocks, sets: Int[Tensor, " frame"], lazy: bool, precision: torch.dtype
+    ) -> None:
+        self._precision = precision
         self._blocks = blocks
         self._sets = sets
         self._lazy = lazy
@@ -211,7 +219,7 @@ class Streams:
         self, sublayer: int, columns: list[int], values: Float[Tensor, "node #frame width"]
     ) -> None:
         """Add sources. One with a single frame stands for all frames."""
-        stored = values.detach().contiguous().expand(-1, len(self._sets), -1)
+        stored = values.detach().to(self._precision).contiguous().expand(-1, len(self._sets), -1)
         self._groups.append(Group(sublayer, columns, stored, values.requires_grad))
         self._unread.append(values)
 
@@ -220,7 +228,7 @@ class Streams:
     ) -> Float[Tensor, "reader frame width"]:
         """What readers at sublayer `stop` read, from the sources of sublayer `first` on."""
         steps = {s: [g for g in self._groups if g.sublayer == s] for s in range(first, stop)}
-        plan = _Plan(self._blocks, self._sets, stop, steps, self._lazy)
+        plan = _Plan(self._blocks, self._sets, stop, steps, self._lazy, self._precision)
         columns = [column for group in plan.groups for column in group.columns]
         used = picked(gates, columns, 2)
         inverse = None

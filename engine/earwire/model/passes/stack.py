@@ -1,7 +1,7 @@
 """Several small matrices of one size, each with its own input: dense, or as their live weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,9 @@ class DenseStack:
     bias: Float[Tensor, "matrix row"]
 
     def __call__(self, x: Inputs) -> Outputs:
+        """An input in bfloat16 gives an output in bfloat16."""
+        if x.dtype == torch.bfloat16:
+            return torch.baddbmm(self.bias[:, None].bfloat16(), x, self._rounded.mT)
         learns = self.matrices.requires_grad or self.bias.requires_grad
         if learns or not suits_onednn(x, self.matrices.shape[1]):
             return torch.baddbmm(self.bias[:, None], x, self.matrices.mT)
@@ -37,6 +40,10 @@ class DenseStack:
     def back(self, dy: Outputs) -> Inputs:
         """The gradient of the input."""
         return product(dy, self._factor(dy, self.matrices.shape[2]).mT)
+
+    @cached_property
+    def unbiased(self) -> "DenseStack":
+        return replace(self, bias=torch.zeros_like(self.bias))
 
     def _factor(self, x: Tensor, rows: int) -> Tensor:
         return self._rounded if rounds(x, rows) else self.matrices
@@ -74,6 +81,10 @@ class SparseStack:
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "columns"}
+
+    @cached_property
+    def unbiased(self) -> "SparseStack":
+        return replace(self, bias=torch.zeros_like(self.bias))
 
     def check(self) -> None:
         """The C kernel trusts these numbers, so those from a file are checked first."""

@@ -14,25 +14,13 @@ from earwire.question.ablations import Ablation
 if TYPE_CHECKING:
     from earwire.model.packed import Fill, Packed
 
-# The fill of one long clip is not kept: it takes 24 MB a second in a base model.
-_KEPT_BYTES = 2**28
-
 
 class Counterfactual(Ablation):
     carries = "the counterfactual"
     needs_pairs = True
-    # Many circuits may meet one batch in turn, and its fill costs a pass of the full model.
-    _last: tuple[Packed, Fill] | None = None
 
     def fill(self, batch: Packed) -> Fill:
-        last = self._last
-        if last is not None and last[0] is batch:
-            return last[1]
-        self._last = last = None  # so that the old fill is freed before the new one is made
-        fill = self.substitutes.outputs(batch.swapped())
-        if len(batch.lengths) > 1 or fill.nbytes < _KEPT_BYTES:
-            self._last = batch, fill
-        return fill
+        return self.substitutes.outputs(batch.swapped())
 
 
 KIND = Counterfactual

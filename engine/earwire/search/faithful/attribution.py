@@ -8,7 +8,7 @@ from torch import Tensor
 
 from earwire.model.packed import Packed
 from earwire.model.passes.gated import probed_forward
-from earwire.model.passes.intervened import source_outputs
+from earwire.model.passes.recording import Recording
 from earwire.model.topology import Topology
 from earwire.question.divergence import Margin
 from earwire.question.network import Network
@@ -44,7 +44,9 @@ def eap_ig(
     weights = network.weights
     topology = network.topology
     other = batch.swapped()
-    changes = source_outputs(weights, other).sub_(source_outputs(weights, batch))
+    every_node = range(len(topology.sources))
+    changes = Recording.of(weights, other).outputs(weights, every_node)
+    changes -= Recording.of(weights, batch).outputs(weights, every_node)
     scores = batch.frames.new_zeros(len(losses), *topology.edges.shape)
     for total, (objective, points) in zip(scores, losses, strict=True):
         for point in range(points):

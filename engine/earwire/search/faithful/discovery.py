@@ -10,6 +10,7 @@ from torch import Tensor
 from earwire.progress import Progress
 from earwire.question.divergence import FullModel
 from earwire.question.network import Network
+from earwire.question.patched import Remembered
 from earwire.search.discovery import Discovery
 from earwire.search.faithful.attribution import AttributionPhase, Scores, circuit_of
 from earwire.search.faithful.contrast import TRIED_FRAMES, TRIED_PAIRS, refusal, try_the_model
@@ -82,9 +83,10 @@ class FaithfulDiscovery(Discovery):
         else:
             sizes = attributions.abs()
             prior = (sizes / sizes.sum((-2, -1), keepdim=True).clamp(min=1e-30)).sum(0)
-            pruning = PruningPhase(found.inputs, recipe.pruning, network, prior)
+            learner = network.under(Remembered(network.weights))
+            pruning = PruningPhase(found.inputs, recipe.pruning, learner, prior)
             kept = self._learn(found, pruning)["scores"]
-            ranking = RankingPhase(found.inputs, recipe.ranking, network, kept)
+            ranking = RankingPhase(found.inputs, recipe.ranking, learner, kept)
             lifetimes = self._learn(found, ranking)["scores"]
             left_out = _balanced(by_margin * (kept == 0))
             found.edge_logits = torch.where(kept > 0, 1 + lifetimes, left_out)
