@@ -12,6 +12,7 @@ from earwire.datasets.measured import measure
 from earwire.errors import EarwireError
 from earwire.speech import audio
 from earwire.speech.audio import is_silent, read_audio
+from earwire.speech.resampling import resample
 from support.builders import encode, noise, put, tone, wav
 
 FORMATS = [
@@ -193,6 +194,25 @@ def level_after_resampling(pitch, rate):
 def test_resampling_keeps_the_speech_band_and_folds_nothing_into_it(rate):
     assert all(abs(level_after_resampling(pitch, rate)) < 0.1 for pitch in (100, 3000, 7000))
     assert all(level_after_resampling(pitch, rate) < -80 for pitch in (8010, 8300, 9000, 11_000))
+
+
+@pytest.mark.parametrize(("old", "new"), [(48_000, 16_000), (44_100, 16_000), (8000, 22_050)])
+def test_resampling_is_its_formula_summed_sample_by_sample(old, new):
+    samples = np.random.default_rng(0).uniform(-1, 1, 501).astype(np.float32)
+    band = 0.95 * min(1, new / old)
+    expected = []
+    for time in np.arange(0, len(samples), old / new):
+        distance = band * (np.arange(len(samples)) - time)
+        near = np.abs(distance) < 64
+        window = np.i0(9.5 * np.sqrt(1 - (distance[near] / 64) ** 2)) / np.i0(9.5)
+        expected.append(band * (samples[near] * np.sinc(distance[near]) * window).sum())
+    np.testing.assert_allclose(resample(samples, old, new), expected, atol=2e-6)
+
+
+def test_a_broken_torchaudio_does_no_harm(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torchaudio", None)
+    clip = audio.wav_bytes(np.sin(np.arange(4800) / 10), 48_000)
+    assert len(audio.read_audio(clip)) == 1600
 
 
 def test_upsampling_adds_no_image():

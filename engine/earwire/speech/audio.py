@@ -6,7 +6,6 @@ import tempfile
 import threading
 import wave
 import weakref
-from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,20 +15,13 @@ import numpy as np
 from earwire import limits
 from earwire.errors import EarwireError
 from earwire.speech.decoding import TooLong, decode, header_seconds, unit_scale
+from earwire.speech.resampling import resample
 
 MIN_SECONDS = 400 / 16_000  # one frame of a wav2vec 2.0 front end
 SILENT_PEAK = 1e-4  # three steps of 16-bit audio
 _MOST_CHANNELS = 8
 # Floats run past 1 after a filter, or when they are scaled to unit variance; but never past this.
 _LOUDEST_FLOAT = 64
-# Flat up to 88% of the lower rate's highest frequency, and 95 dB down above that frequency.
-# torchaudio's default filter is so short that it folds an /s/ back into the speech band.
-_FILTER = {
-    "resampling_method": "sinc_interp_kaiser",
-    "lowpass_filter_width": 64,
-    "rolloff": 0.95,
-    "beta": 9.5,
-}
 OVERHANG_SECONDS = 0.05  # annotations round their last boundary, often upwards
 
 
@@ -49,7 +41,7 @@ def read_audio(
     samples, native_rate = read_native(source, name, start, end)
     if np.abs(samples).max() > _LOUDEST_FLOAT:  # a float WAV that was written from whole numbers
         samples = _from_whole_numbers(samples)
-    return _resample(samples, native_rate, rate)
+    return resample(samples, native_rate, rate)
 
 
 def _from_whole_numbers(samples: np.ndarray) -> np.ndarray:
@@ -83,7 +75,7 @@ def from_array(array: Any, own_rate: Any, rate: int) -> np.ndarray:
     _checked(raw.swapaxes(0, time_axis), own_rate, "the array")
     samples = _on_unit_scale(raw)
     mono = samples.mean(1 - time_axis) if raw.ndim == 2 else samples
-    return _resample(mono, round(own_rate), rate)
+    return resample(mono, round(own_rate), rate)
 
 
 def is_silent(samples: np.ndarray) -> bool:
@@ -208,18 +200,6 @@ def _decode(source: Path | bytes, name: str, limit: float, out: BinaryIO) -> int
             return decode(file, name, limit, out)
     except OSError as error:
         raise EarwireError(f"{name}: {error.strerror}") from error
-
-
-def _resample(samples: np.ndarray, old: int, new: int) -> np.ndarray:
-    if old == new:
-        return samples
-    import torch
-    from torchaudio.functional import resample
-
-    # The filter bank's size is the product of the ratio's terms: gigabytes for a rate like 44,101.
-    ratio = Fraction(new, old).limit_denominator(1000)
-    resampled = resample(torch.from_numpy(samples), ratio.denominator, ratio.numerator, **_FILTER)
-    return resampled.numpy()
 
 
 def wav_bytes(samples: np.ndarray, rate: int) -> bytes:

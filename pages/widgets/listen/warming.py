@@ -19,8 +19,6 @@ class _Warming:
 
     def _warm(self) -> None:
         self._is_due = False
-        import torchaudio.functional  # noqa: F401 (it resamples a visitor's clip)
-
         desk = Desk(self._model, examples.clip_of("one"))
         desk.tiers = None
         while (task := desk.due()) and task.is_urgent and len(LINE) <= 1:
