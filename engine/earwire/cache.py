@@ -36,8 +36,9 @@ def make_room(needed: float, in_use: Collection[Path] = ()) -> float:
     held = sum(size for _, size, _ in entries)
     for _, size, file in entries:
         if held + needed > cap and file not in in_use:
-            file.unlink(missing_ok=True)
-            held -= size
+            with suppress(PermissionError):  # on Windows, one that is being read stays
+                file.unlink(missing_ok=True)
+                held -= size
     allowed = max(0, cap - held)
     free = shutil.disk_usage(folder("cache")).free
     if min(needed, allowed) + _MARGIN > free:

@@ -13,6 +13,7 @@ from pathlib import Path
 from earwire.errors import EarwireError
 from earwire.home import folder
 from earwire.storage import read_json, spare, write_bytes, write_json
+from earwire.windows import is_link, move, name_fault
 
 # By each file's name within its folder. An interrupted write leaves a file with either of two.
 Digests = dict[str, list[str]]
@@ -23,7 +24,7 @@ def _digest(content: bytes) -> str:
 
 
 def _has_digest(path: Path, digests: list[str]) -> bool:
-    if not path.is_file() or path.is_symlink():
+    if not path.is_file() or is_link(path):
         return False
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest() in digests
@@ -49,10 +50,12 @@ def _replaceable(target: Path, root: Path, files: Mapping[str, bytes]) -> Digest
     It is refused if any of them is there with other contents."""
     digests = _recalled(target)
     for name, content in files.items():
+        if fault := name_fault(name):
+            raise EarwireError(f"{root / name} cannot be written: {fault}.", "Choose another name.")
         digests[name] = [*digests.get(name, []), _digest(content)]
     for name, known in digests.items():
         path = root / name
-        if (path.exists() or path.is_symlink()) and not _has_digest(path, known):
+        if (path.exists() or is_link(path)) and not _has_digest(path, known):
             raise EarwireError(
                 f"{path} is there already. earwire did not write it, or it has been changed since, "
                 "so it is not replaced.",
@@ -81,11 +84,11 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
     try:
         for source, target in moves:
             target.parent.mkdir(parents=True, exist_ok=True)
-            source.rename(target)
+            move(source, target)
             done.append((source, target))
     except BaseException:
         for source, target in reversed(done):
-            target.rename(source)
+            move(target, source)
         raise
 
 
@@ -110,9 +113,13 @@ def write_folder(root: Path, files: Mapping[str, bytes], kind: str = "report") -
     digests = require_free_folder(root, kind, files)
     old = [name for name in digests if (root / name).exists()]
     root.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".earwire-", dir=root) as scratch:
+    drafts = tempfile.TemporaryDirectory(prefix=".earwire-", dir=root, ignore_cleanup_errors=True)
+    with drafts as scratch:
         for name, content in files.items():
             draft = Path(scratch, "new", name)
+            if draft.exists():
+                cause = f"{name} differs from another file of {root} only in letter case."
+                raise EarwireError(cause, "This disk cannot hold both, so rename what it is from.")
             draft.parent.mkdir(parents=True, exist_ok=True)
             write_bytes(draft, content)
         _record(_writer(root, kind), digests)

@@ -1,8 +1,9 @@
 """What the app allows when it serves other people. `docs/sharing.md` is the manual."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from earwire.errors import EarwireError
@@ -47,19 +48,29 @@ def roots() -> list[Path]:
     return [Path(root).expanduser().resolve() for root in listed if root]
 
 
+def _outside_the_roots() -> EarwireError:
+    inside = ", ".join(map(str, roots())) or "none is configured"
+    return EarwireError(f"This server reads only inside its data folders ({inside}).")
+
+
 def server_path(typed: str) -> Path:
     """A folder or table that a visitor has named, if they may read it."""
+    text = typed.strip().strip("\"'")
+    # Merely to resolve `\\host\share`, Windows would sign in to that host.
+    drive = PureWindowsPath(text).drive.casefold()
+    drives = {root.drive.casefold() for root in roots()}
+    if mode() is not None and drive.startswith("\\") and drive not in drives:
+        raise _outside_the_roots()
     try:
-        path = Path(typed.strip().strip("\"'")).expanduser().resolve()
+        path = Path(text).expanduser().resolve()
     except (RuntimeError, ValueError, OSError):
         raise EarwireError(f"{typed!r} is not a path on this computer.") from None
     if mode() is not None and not any(path.is_relative_to(root) for root in roots()):
-        inside = ", ".join(map(str, roots())) or "none is configured"
-        raise EarwireError(f"This server reads only inside its data folders ({inside}).")
+        raise _outside_the_roots()
     return path
 
 
 def server_model(typed: str) -> str:
     """A hub id as it is; anything that names a path is held to the same roots."""
-    is_path = os.path.lexists(typed) or typed.startswith(("/", "~", ".")) or typed.count("/") > 1
-    return str(server_path(typed)) if is_path else typed
+    looks_like_a_path = re.search(r"^[/~.]|[\\:]|/.*/", typed)
+    return str(server_path(typed)) if looks_like_a_path or os.path.lexists(typed) else typed

@@ -1,6 +1,7 @@
 """The one way in which earwire's own files are written and read. Each is whole or absent."""
 
 import base64
+import errno
 import json
 import logging
 import os
@@ -8,7 +9,7 @@ import re
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from earwire import windows
 from earwire.shapes import Bool, UInt8
 
 T = TypeVar("T")
@@ -31,8 +33,16 @@ def final_name(name: str) -> str:
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
-    """A draft that takes the place of `path` once it has been written without error."""
+def replacing(path: Path, durable: bool = True, patience: float | None = None) -> Iterator[Path]:
+    """A draft that takes the place of `path` once it has been written without error.
+
+    Args:
+        path: the file.
+        durable: whether it must outlast a power cut.
+        patience: the most seconds to wait for a program that has it open, on Windows.
+    """
+    if fault := windows.name_fault(path.name):
+        raise OSError(errno.EINVAL, f"{path} could not be written: {fault}")
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         draft.touch()
@@ -40,25 +50,29 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
         yield draft
         draft.chmod(usual)
         if durable:
-            with draft.open("rb+") as file:
+            with windows.patiently(lambda: draft.open("rb+")) as file:
                 os.fsync(file.fileno())
-        draft.replace(path)
+        windows.patiently(lambda: draft.replace(path), patience)
     except (OSError, SafetensorError) as error:
         cause = getattr(error, "strerror", None) or error
         raise OSError(
             getattr(error, "errno", 0), f"{path} could not be written: {cause}"
         ) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(PermissionError):
+            windows.remove(draft)
 
 
 def spare(path: Path, read: Callable[[Path], T]) -> T | None:
     """From a file that can be made again. One that is damaged is named, and removed."""
     try:
         return read(path) if path.exists() else None
+    except PermissionError:  # in use, which is no damage
+        return None
     except UNREADABLE:
         logging.getLogger("earwire").warning("%s is damaged, and is being made again.", path)
-        path.unlink(missing_ok=True)
+        with suppress(PermissionError):
+            windows.remove(path)
         return None
 
 
@@ -67,12 +81,28 @@ def write_bytes(path: Path, content: bytes, durable: bool = True) -> None:
         draft.write_bytes(content)
 
 
+def _as_json(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+
+
 def write_json(path: Path, value: Any, durable: bool = True) -> None:
-    write_bytes(path, json.dumps(value, ensure_ascii=False, allow_nan=False).encode(), durable)
+    write_bytes(path, _as_json(value), durable)
+
+
+def write_watched_json(path: Path, value: Any) -> None:
+    """For a file that other processes keep reading. If Windows will not replace it, since one of
+    them has it open, it is written over in one go. Spaces cover what is left of the old text."""
+    content = _as_json(value)
+    try:
+        with replacing(path, durable=False, patience=0.1) as draft:
+            draft.write_bytes(content)
+    except PermissionError:
+        with windows.patiently(lambda: path.open("rb+", buffering=0)) as file:
+            file.write(content.ljust(os.fstat(file.fileno()).st_size))
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_text("utf-8"))
+    return json.loads(windows.patiently(lambda: path.read_text("utf-8")))
 
 
 def write_tensors(path: Path, tensors: dict[str, Any], facts: Any = None) -> None:

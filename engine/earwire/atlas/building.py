@@ -138,7 +138,7 @@ class Build:
         with waiting_for(self.work.with_suffix(".lock"), "another build of this atlas", report):
             self.find_phones(report)
             atlas = self.listen(report)
-            shutil.rmtree(self.work)
+            shutil.rmtree(self.work, ignore_errors=True)  # an open file must not cost the atlas
         return atlas
 
     def find_phones(self, report: Report = silent) -> None:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import re
-import shlex
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from earwire.atlas.labels import Inventory
 from earwire.errors import EarwireError
 from earwire.home import app_root, folder, home
 from earwire.storage import UNREADABLE, read_json, replacing, spare, write_json
+from earwire.windows import as_typed
 
 if TYPE_CHECKING:
     from earwire.model.blocks import Shape
@@ -187,7 +187,7 @@ def no_atlas(model: str, shape: "Shape | None" = None) -> EarwireError:
     minutes = round(_ALIGNING_SECONDS + _LISTENING_SECONDS * max(0.7, weights / _BASE_WEIGHTS))
     return EarwireError(
         f"There is no atlas of {model}.",
-        f"Build one with `earwire atlas --build DATA --model {shlex.quote(model)}`. DATA is your "
+        f"Build one with `earwire atlas --build DATA --model {as_typed([model])}`. DATA is your "
         "own recordings with TextGrids, or `librispeech` after `earwire download librispeech`. "
         f"An hour of speech is enough, and takes about {minutes} minutes on two cores.",
     )

@@ -2,8 +2,10 @@
 parameters and defaults, whose answer is printed."""
 
 import atexit
+import errno
 import gc
 import inspect
+import io
 import json
 import logging
 import os
@@ -14,7 +16,7 @@ from typing import Annotated, Any
 import typer
 
 import earwire
-from earwire import EarwireError
+from earwire import EarwireError, windows
 from earwire.cli import atlas, experiments, explaining, options
 from earwire.cli.serve import serve
 from earwire.datasets.download import download
@@ -38,8 +40,19 @@ def _print(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     try:
         print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+    except OSError as error:
+        # The reader, such as `head`, has all that it wants. Windows calls that an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _keep_ipa_in_files() -> None:
+    """On Windows, what is piped or sent to a file would be in a code page that has no IPA."""
+    if windows.IS_WINDOWS and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def _print_version(is_wanted: bool) -> None:
@@ -158,6 +171,8 @@ _add("app", serve, None)
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit code: 1 for a mistake, and 2 for bad usage."""
     ask_for_large_pages()
+    _keep_ipa_in_files()
+    gc.set_threshold(100_000)  # or a second of the start goes to collecting while libraries load
     atexit.register(gc.freeze)  # or Python takes over a second to take the libraries apart
     logger = logging.getLogger("earwire")
     handler = logging.StreamHandler()

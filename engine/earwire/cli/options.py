@@ -97,7 +97,7 @@ PARAMETERS = {
     "counterfactual": option(str, "CLIP", "What a faithful circuit's pruned edges carry"),
     "scored": option(tuple[float, float], "START END", "The seconds that the answer is read from"),
     "cut": option(one_of(ablations.names()), None, "What a cut edge carries (default: as pruned)"),
-    "top": option(int, "N", "Over a dataset: cut only so many of the strongest edges"),
+    "top": option(int, "N", "How many of the strongest edges are cut"),
     "tokens": option(list[str], "TOKEN...", "Those whose probabilities are wanted"),
     "weights": switch("--weights", "Compare their weight masks too"),
     "nodes": option(int, "N", "At most so many nodes or groups"),

@@ -3,10 +3,13 @@
 import importlib.util
 import os
 import socket
+import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
-from earwire import EarwireError
+from earwire import EarwireError, windows
 from earwire.home import app_root
 from earwire.limits import upload_megabytes
 
@@ -47,4 +50,14 @@ def serve(
         command += ["--server.headless", "true"]
         for name in (*(host or [socket.gethostname(), socket.getfqdn()]), "localhost", "127.0.0.1"):
             command += ["--server.allowedHosts", name]
-    os.execv(sys.executable, command)
+    _become(command)
+
+
+def _become(command: list[str]) -> NoReturn:
+    """What Windows has for exec splits a path at its spaces, and gives the prompt back at once."""
+    if not windows.IS_WINDOWS:
+        os.execv(command[0], command)
+    process = subprocess.Popen(command)
+    while True:
+        with suppress(KeyboardInterrupt):  # Ctrl-C reaches the app too, which is given time to end
+            sys.exit(process.wait())

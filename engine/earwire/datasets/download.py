@@ -11,6 +11,7 @@ from earwire.datasets.checks import Progress
 from earwire.datasets.store import note_written, write_inside
 from earwire.errors import EarwireError
 from earwire.home import folder
+from earwire.windows import move, patiently, remove
 
 _CHUNK = 1 << 20
 
@@ -58,7 +59,7 @@ def download(corpus: str, progress: Progress | None = None) -> Path:
             raise EarwireError(f"{target} exists and is not that corpus.", "Move it away first.")
         _fetch(source.url, archive, source.sha256, progress)
         _unpack(archive, target)
-        archive.unlink()
+        remove(archive)
     return target
 
 
@@ -103,7 +104,7 @@ class _Resuming:
         download = HTTPDownloader(chunk_size=_CHUNK, headers=headers, hooks={"response": begin})
         with self.part.open("ab") as self._file:
             download(url, self, pooch)
-        self.part.replace(output_file)
+        patiently(lambda: self.part.replace(output_file))
 
     def write(self, chunk: bytes) -> None:
         self._file.write(chunk)
@@ -123,7 +124,7 @@ def _unpack(archive: Path, target: Path) -> None:
                 if member.isfile() and (content := tar.extractfile(member)):
                     write_inside(draft, member.name, content.read(), archive.name)
         note_written(draft)
-        draft.rename(target)
+        move(draft, target)
     except (OSError, tarfile.TarError) as error:
         raise EarwireError(f"{archive} could not be unpacked: {error}.") from error
     finally:

@@ -14,6 +14,7 @@ from earwire.files import is_audio, is_hidden
 from earwire.home import app_root, folder, home
 from earwire.speech.medium import SPEECH, TEXT, Medium
 from earwire.storage import read_json, write_bytes, write_json
+from earwire.windows import is_device, is_link, move, name_fault, remove
 
 _SHIPPED = ("demo", "demo-words", "demo-pairs", "ioi")
 # Lists the files of a dataset that earwire wrote. Removing the dataset deletes no other.
@@ -48,15 +49,21 @@ class Draft:
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         with _saving():
-            self._scratch = tempfile.TemporaryDirectory(prefix=".upload-", dir=folder("datasets"))
+            self._scratch = tempfile.TemporaryDirectory(
+                prefix=".upload-", dir=folder("datasets"), ignore_cleanup_errors=True
+            )
             self.path = Path(self._scratch.name, "upload")
+            spellings: dict[str, Path] = {}
             for name, content in files.items():
+                _require_distinct(self.path, name, spellings)
                 write_inside(self.path, name, content, "The upload")
 
     def keep(self, name: str) -> Path:
         """As a new dataset. A name in use is numbered."""
         # One visible path component, short enough for any disk.
         safe_name = re.sub(r"[^\w.-]+", "-", name)[-60:].strip(".-")
+        if is_device(safe_name):
+            safe_name = f"upload-{safe_name}"
         with _saving(), self._scratch:
             note_written(self.path)
             return _publish(self.path, safe_name or "upload")
@@ -70,9 +77,33 @@ def _saving() -> Iterator[None]:
         raise EarwireError(f"The clips could not be saved: {error.strerror}.") from error
 
 
+def _require_distinct(dataset: Path, name: str, spellings: dict[str, Path]) -> None:
+    """On most Windows and macOS disks, the labels `S` and `s` would fall into one folder.
+
+    Args:
+        dataset: its folder.
+        name: of the file that is written next.
+        spellings: the files and folders so far, by their paths in lower case. It is added to.
+    """
+    inner = Path(inner_path(name, "The upload"))
+    for path in (*reversed(inner.parents), inner):
+        first = spellings.setdefault(str(path).casefold(), path)
+        if str(first) != str(path) and _are_one_file(dataset / first, dataset / path):
+            both = f"{first.as_posix()} and {path.as_posix()}"
+            cause = f"The upload holds {both}, which this disk cannot tell apart."
+            raise EarwireError(cause, "Rename one, so that they differ in more than letter case.")
+
+
+def _are_one_file(first: Path, second: Path) -> bool:
+    return first.exists() and second.exists() and first.samefile(second)
+
+
 def write_inside(dataset: Path, name: str, content: bytes, origin: str) -> None:
     """A `name` that leads out of the dataset is refused, as a fault of its `origin`."""
-    path = dataset / inner_path(name, origin)
+    inner = inner_path(name, origin)
+    if fault := name_fault(inner):
+        raise EarwireError(f"{origin} holds {inner}, and {fault}.", "Rename it.")
+    path = dataset / inner
     path.parent.mkdir(parents=True, exist_ok=True)
     write_bytes(path, content, durable=False)
 
@@ -88,7 +119,7 @@ def _publish(dataset: Path, name: str) -> Path:
     while True:
         if not target.exists() and target.name not in shipped_datasets():
             try:
-                return dataset.rename(target)
+                return move(dataset, target)
             except OSError:
                 if not target.exists():
                     raise
@@ -102,7 +133,7 @@ def note_written(dataset: Path) -> None:
 
 
 def written_files(dataset: Path) -> list[Path]:
-    if dataset.is_symlink():
+    if is_link(dataset):
         return [dataset]
     if (dataset / _WRITTEN).is_file():
         names = {*read_json(dataset / _WRITTEN), _WRITTEN}
@@ -122,7 +153,7 @@ def remove_written(dataset: Path) -> None:
     """And the folders that this empties."""
     files = written_files(dataset)
     for file in files:
-        file.unlink(missing_ok=True)
+        remove(file)
     for parent in sorted({parent for file in files for parent in file.parents}, reverse=True):
         if parent.is_relative_to(dataset):
             with suppress(OSError):
@@ -131,7 +162,7 @@ def remove_written(dataset: Path) -> None:
 
 def _files_under(root: Path) -> list[Path]:
     """Not behind a link, nor in a run that somebody has put there."""
-    if root.is_symlink() or (root / "run.json").is_file():
+    if is_link(root) or (root / "run.json").is_file():
         return []
     files = []
     for path in sorted(root.iterdir()):

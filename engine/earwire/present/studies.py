@@ -19,6 +19,7 @@ from earwire.runs.folder.registry import name_of, slug
 from earwire.runs.studies.file import Study
 from earwire.runs.studies.paper import PaperRow, paper_row
 from earwire.storage import UNREADABLE, read_json, spare, write_bytes, write_json
+from earwire.windows import remove
 
 if TYPE_CHECKING:
     from earwire.runs.studies.cells import Cell
@@ -153,7 +154,7 @@ def write_tables(root: Path, name: str, rows: Sequence[Row]) -> None:
     _require_own_tables(root)
     files = as_files(rows)
     for file in files:
-        (root / file).unlink(missing_ok=True)
+        remove(root / file)
     stored = [{key: value for key, value in row.items() if key != "verdicts"} for row in rows]
     digests = {file: _digest(content) for file, content in files.items()}
     write_json(root / _ROWS_FILE, {"name": name, "rows": stored, "digests": digests})

@@ -12,6 +12,7 @@ from earwire.errors import EarwireError
 from earwire.speech.audio import from_array, is_silent
 from earwire.speech.phones import UNLABELLED
 from earwire.speech.textgrid import Interval, Tier
+from earwire.windows import paths_in_utf8
 
 _RATE = 16_000
 _STEP = 0.01
@@ -163,7 +164,11 @@ def _decoder() -> Any:
     from pocketsphinx import Decoder
 
     if not hasattr(_threads, "decoder"):
-        _threads.decoder = Decoder(lm=None, samprate=_RATE, bestpath=False, loglevel="FATAL")
+        # Its model may lie under a user's name, with any letters. A memory map would misread them.
+        with paths_in_utf8():
+            _threads.decoder = Decoder(
+                lm=None, samprate=_RATE, bestpath=False, mmap=False, loglevel="FATAL"
+            )
     return _threads.decoder
 
 

@@ -8,6 +8,8 @@ import platform
 import shlex
 import subprocess
 import tempfile
+import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +17,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from earwire import windows
 from earwire.home import folder
 from earwire.storage import read_tensors, spare, write_bytes, write_tensors
 
@@ -23,6 +26,16 @@ _HERE = Path(__file__).parent
 _FLAGS = ["-O3", "-march=native", "-fno-math-errno", "-fno-trapping-math", "-fPIC", "-shared"]
 # Without OpenMP (Apple's clang) the kernels still beat their twins, on one core.
 _THREADING = ("-fopenmp", "-fopenmp-simd")
+_LOADED_WITHIN_SECONDS = 3600
+
+
+def _remove_copies(kernels: Path) -> None:
+    """Windows does not delete a library that is loaded, so each process leaves its copy behind."""
+    for copy in kernels.glob("tmp*/kernels.so"):
+        with suppress(OSError):
+            if time.time() - copy.stat().st_mtime > _LOADED_WITHIN_SECONDS:
+                copy.unlink()
+                copy.parent.rmdir()
 
 
 @cache
@@ -30,11 +43,14 @@ def _library(compiler: str) -> ctypes.CDLL | None:
     sources = sorted(_HERE.glob("*.c"))
     # -march=native: a home shared between machines needs one build for each.
     machine = [platform.node(), platform.machine(), torch.backends.cpu.get_cpu_capability()]
-    text = [file.read_text() for file in sorted(_HERE.glob("*.[ch]"))]
+    text = [file.read_text("utf-8") for file in sorted(_HERE.glob("*.[ch]"))]
     # Compilers keep to half-width vectors unless asked.
     flags = [*_FLAGS, "-mprefer-vector-width=512"] if "AVX512" in machine else _FLAGS
     key = hashlib.sha256(repr([compiler, flags, machine, text]).encode()).hexdigest()[:16]
     built = folder("cache", "kernels") / f"{key}.safetensors"
+    _remove_copies(built.parent)
+    # On Windows a backslash is part of a path, and no escape.
+    program = shlex.split(compiler.replace("\\", "/") if windows.IS_WINDOWS else compiler)
     for threading in _THREADING:
         try:
             # Kept in a form that shows a cut, which in a library would end the process.
@@ -44,12 +60,14 @@ def _library(compiler: str) -> ctypes.CDLL | None:
             ) as scratch:
                 file = Path(scratch, "kernels.so")
                 if code is None:
-                    command = [*shlex.split(compiler), *flags, threading, *sources, "-o", file]
+                    command = [*program, *flags, threading, *sources, "-o", file]
                     subprocess.run([*map(str, command), "-lm"], check=True, capture_output=True)
-                    write_tensors(built, {"code": np.fromfile(file, np.uint8)})
                 else:
                     write_bytes(file, code.tobytes(), durable=False)
-                return ctypes.CDLL(str(file))
+                loaded = ctypes.CDLL(str(file))
+                if code is None:  # only now, since a build may need an OpenMP that cannot be found
+                    write_tensors(built, {"code": np.fromfile(file, np.uint8)})
+                return loaded
         except (OSError, subprocess.CalledProcessError):
             continue
     logging.getLogger("earwire").warning(

@@ -10,7 +10,8 @@ from filelock import FileLock, Timeout
 
 from earwire.errors import EarwireError
 from earwire.records import Record
-from earwire.storage import UNREADABLE, read_json, write_json
+from earwire.storage import UNREADABLE, read_json, write_watched_json
+from earwire.windows import remove
 
 
 class Activity(Record):
@@ -56,7 +57,11 @@ class Watchable:
     def tell(self, state: str, **facts: Any) -> None:
         """Record what is being done to the run. The `facts` are fields of `Activity`."""
         activity = Activity(state=state, at=time.time(), **facts)
-        write_json(self.path / "activity.json", activity, durable=False)
+        try:
+            write_watched_json(self.path / "activity.json", activity)
+        except PermissionError:
+            if state != "running":  # work does not end for a report that another will follow
+                raise
 
     @property
     def activity(self) -> Activity:
@@ -89,4 +94,4 @@ class Watchable:
         return (self.path / "cancel").exists()
 
     def uncancel(self) -> None:
-        (self.path / "cancel").unlink(missing_ok=True)
+        remove(self.path / "cancel")

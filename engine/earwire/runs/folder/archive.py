@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from filelock import FileLock
@@ -45,16 +45,19 @@ def require_sound(run: Run) -> None:
 def _without_paths(run: Run) -> dict[str, Any]:
     """Its manifest and its list of clips, which then names them within the dataset."""
     manifest = run.read(MANIFEST)
-    source = Path(manifest["data"]["source"])
-    root = source.parent if source.is_file() else source
+    stored = manifest["data"]["source"]
+    # The run's folder may have been copied here from another system.
+    kind = PureWindowsPath if PureWindowsPath(stored).drive else PurePosixPath
+    source = kind(stored)
+    root = source.parent if Path(stored).is_file() else source
     manifest["data"]["source"] = root.name
     # The gallery's controls do without their copy of the run's list.
     clips = run.read("clips.json") if (run.path / "clips.json").exists() else []
     if source.is_absolute():
         counterfactuals = [clip["counterfactual"] for clip in clips if "counterfactual" in clip]
         for clip in (*clips, *counterfactuals):
-            path = Path(clip["path"])
-            within = path.relative_to(root) if path.is_relative_to(root) else Path(*path.parts[-2:])
+            path = kind(clip["path"])
+            within = path.relative_to(root) if path.is_relative_to(root) else kind(*path.parts[-2:])
             clip["path"] = within.as_posix()
     return {MANIFEST: manifest, "clips.json": clips}
 

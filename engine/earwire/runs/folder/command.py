@@ -1,10 +1,10 @@
 """The command that makes a run again."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from earwire.search.settings import Settings, applicable
+from earwire.windows import as_typed
 
 # A run's heading always names these, so they are no departure from its preset.
 _IN_THE_HEADING = ("model", "preset", "setup", "seed")
@@ -33,7 +33,7 @@ def typed_options(choices: Mapping[str, Any]) -> str:
             words += _words(option, value)
     if choices.get("window"):
         words += ["--window", f"{choices['window']}:{choices['k']}"]
-    return shlex.join(words)
+    return as_typed(words)
 
 
 def options_of(manifest: Mapping[str, Any]) -> str:
@@ -50,4 +50,4 @@ def command_of(manifest: Mapping[str, Any], data: str) -> str:
     choices = applicable(manifest["settings"])
     for option in _IN_THE_HEADING:
         words += _words(option, choices[option])
-    return f"{shlex.join(words)} {typed_options(choices)}".strip()
+    return f"{as_typed(words)} {typed_options(choices)}".strip()

@@ -9,6 +9,7 @@ from earwire.home import home
 from earwire.runs.folder.manifest import FORMAT_VERSION
 from earwire.runs.folder.migrations import importance_file
 from earwire.storage import UNREADABLE, final_name, read_json
+from earwire.windows import is_link, remove
 
 MANIFEST = "run.json"
 RESCORED = "rescored"
@@ -50,7 +51,7 @@ def _own_folders(run: Path, inner: str = "") -> list[Path]:
     found = []
     for path in (run / inner).iterdir():
         name = f"{inner}{path.name}/"
-        if _FOLDERS.fullmatch(name) and path.is_dir() and not path.is_symlink():
+        if _FOLDERS.fullmatch(name) and path.is_dir() and not is_link(path):
             found += _own_folders(run, name)
     return [*found, run / inner]
 
@@ -77,7 +78,7 @@ def is_in_a_run(path: Path) -> bool:
 
 def _remove(files: list[Path], folders: list[Path]) -> None:
     for file in files:
-        file.unlink(missing_ok=True)
+        remove(file)
     for folder in folders:
         with suppress(OSError):  # it holds something of the user's
             folder.rmdir()

@@ -1,12 +1,13 @@
 """Renaming and removing runs and uploads. Nothing in use, and nothing shipped, is touched."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from earwire import windows
 from earwire.datasets.store import known_datasets, remove_written, shipped_datasets, written_files
 from earwire.errors import EarwireError
 from earwire.home import folder
@@ -30,6 +31,8 @@ def shown_size(size: int) -> str:
 
 
 def _checked_name(name: str, taken: Iterable[str]) -> str:
+    if windows.is_device(name):
+        raise EarwireError(f"{name!r} cannot be a name: Windows keeps it for a device.")
     if slug(name) != name:
         cause = f"{name!r} cannot be a name: it has at most 60 letters, digits and inner hyphens."
         raise EarwireError(cause, f"Try {slug(name)}.")
@@ -49,26 +52,31 @@ def require_idle(run: Run) -> None:
 
 
 @contextmanager
-def _holding(run: Run) -> Iterator[Path]:
+def _holding(run: Run, to_move: bool = False) -> Iterator[Path]:
     """Yields the run's entry in the home: its folder, or the link to it."""
     with FileLock(folder("runs") / ".lock"):
         require_idle(run)
-        with run.working(wait=0):
+        with ExitStack() as lock:
+            lock.enter_context(run.working(wait=0))
             name = name_of(run)
             link = folder("runs") / f"{name}.link"
+            if to_move and windows.IS_WINDOWS:
+                # The lock is an open file, and a folder with one cannot be moved. For that very
+                # reason, no move succeeds once another process has begun to work on the run.
+                lock.close()
             yield link if link.exists() else folder("runs") / name
 
 
 def rename_run(run: Run, name: str) -> Path:
     """A folder that its owner placed stays where it is, and is listed under the new name."""
     _require_ours(run)
-    with _holding(run) as entry:
+    with _holding(run, to_move=True) as entry:
         taken = {*listed(), *(path.stem for path in folder("runs").iterdir())} - {entry.stem}
         _checked_name(name, taken)
         if entry.is_file():
-            entry.rename(entry.with_name(f"{name}.link"))
+            windows.move(entry, entry.with_name(f"{name}.link"))
             return run.path
-        return entry.rename(entry.with_name(name))
+        return windows.move(entry, entry.with_name(name))
 
 
 def _require_ours(run: Run) -> None:
@@ -86,9 +94,9 @@ def remove_run(run: Run) -> Path:
     _require_ours(run)
     with _holding(run) as entry:
         files = own_files(run.path)
-        (run.path / MANIFEST).unlink()  # it now vanishes from every list
+        windows.remove(run.path / MANIFEST)  # it now vanishes from every list
         if not entry.is_dir():
-            entry.unlink(missing_ok=True)
+            windows.remove(entry)
     remove_own_files(run.path, files)
     return run.path
 
@@ -139,7 +147,8 @@ def rename_upload(old: Path, name: str) -> Path:
     with FileLock(folder("runs") / ".lock"):
         using = _require_unused(old, even_if_stopped=False)
         old = old.resolve()
-        new = old.rename(old.with_name(_checked_name(name, set(known_datasets()) - {old.name})))
+        new = old.with_name(_checked_name(name, set(known_datasets()) - {old.name}))
+        windows.move(old, new)
         for run in using.values():
             for part in (run, *(Run(path) for path in run.path.glob("controls/*"))):
                 for file in ("clips.json", MANIFEST):

@@ -19,10 +19,13 @@ from earwire.runs.folder.manifest import FORMAT_VERSION, Manifest
 from earwire.runs.folder.run import Run
 from earwire.search.settings import Settings
 from earwire.storage import UNREADABLE, read_json, write_json
+from earwire.windows import is_device
 
 
 def slug(text: str) -> str:
-    return re.sub(r"[^\w]+", "-", text).strip("-")[:60] or "run"
+    """A name that a folder can have on every system."""
+    name = re.sub(r"[^\w]+", "-", text).strip("-")[:60] or "run"
+    return f"{name}-run" if is_device(name) else name
 
 
 def numbered(stem: str) -> Iterator[str]:
@@ -88,7 +91,8 @@ def name_of(run: Run) -> str:
     for name, other in runs.items():
         if other == run:
             return name
-    name = next(name for name in numbered(run.name) if name not in runs)
+    taken = {name.casefold() for name in runs}  # on many disks, `A.link` would replace `a.link`
+    name = next(name for name in numbered(run.name) if name.casefold() not in taken)
     write_json(folder("runs") / f"{name}.link", str(run.path))
     return name
 

@@ -16,6 +16,7 @@ from earwire.records import Record
 from earwire.runs.folder.activity import Watchable
 from earwire.runs.jobs.tracking import tracking
 from earwire.storage import read_json, write_json
+from earwire.windows import remove
 
 _REQUEST = "request.json"
 
@@ -119,7 +120,7 @@ class AtlasJob(Watchable):
     def remove(self) -> None:
         if self.is_active:
             raise EarwireError(f"Work on {self.name} is under way.", "Cancel it first.")
-        (self.path / _REQUEST).unlink()
+        remove(self.path / _REQUEST)
         shutil.rmtree(self.path, ignore_errors=True)  # on Windows, its log may still be open
 
 

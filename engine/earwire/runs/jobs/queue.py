@@ -14,17 +14,22 @@ from earwire.limits import limit, past
 from earwire.runs.folder.registry import listed
 from earwire.runs.folder.run import Run
 from earwire.runs.jobs.atlases import AtlasJob, atlas_jobs
+from earwire.windows import start_apart
 
 Job = Run | AtlasJob
+# The logs are in UTF-8, whatever the system's code page.
+_PYTHON = (sys.executable, "-X", "utf8", "-m")
+# Windows has no signals. It gives a process that it ends a code from here up.
+_ENDED_BY_WINDOWS = 0xC0000000
 
 
 def _work_on(run: Job) -> None:
     with (run.path / "log.txt").open("ab") as log:
-        command = [sys.executable, "-m", "earwire.runs.jobs.job", str(run.path)]
+        command = [*_PYTHON, "earwire.runs.jobs.job", str(run.path)]
         code = subprocess.run(command, stdout=log, stderr=log, check=False).returncode
     if code and run.exists and run.activity.state == "queued":
         error = f"Its process ended with code {code}; see log.txt in its folder."
-        run.tell("interrupted" if code < 0 else "failed", error=error)
+        run.tell("failed" if 0 < code < _ENDED_BY_WINDOWS else "interrupted", error=error)
 
 
 def _worker_lock() -> FileLock:
@@ -79,10 +84,7 @@ def start_worker() -> None:
     except Timeout:
         return
     with (folder("queue") / "worker.log").open("ab") as log:
-        command = [sys.executable, "-m", "earwire.runs.jobs.queue"]
-        subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
-        )
+        start_apart([*_PYTHON, "earwire.runs.jobs.queue"], log)
 
 
 def work() -> None:
