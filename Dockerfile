@@ -10,14 +10,15 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /source
-COPY requirements.txt .
+COPY requirements.txt constraints.txt ./
 # hadolint ignore=DL3013
 RUN case "$DEVICE" in \
-      cpu) pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu torch torchaudio ;; \
+      cpu) pip install --no-cache-dir --no-deps -c constraints.txt \
+             --index-url https://download.pytorch.org/whl/cpu torch ;; \
       cuda) ;; \
       *) echo "DEVICE must be cuda or cpu" >&2; exit 1 ;; \
     esac \
-    && pip install --no-cache-dir -r requirements.txt pyworld
+    && pip install --no-cache-dir -c constraints.txt -r requirements.txt pyworld
 COPY . .
 RUN pip install --no-cache-dir --no-deps . \
     && useradd --create-home --uid 1000 earwire \
