@@ -1,17 +1,18 @@
 /* What a finished circuit's readers read, from lists of their live edges.
-   Twin: _mix in compact.py.
+   Twins: in live_streams.py.
 
-   Reader r adds the sources members[bounds[r]] to members[bounds[r + 1] - 1], which are in order
-   of sublayer; a negative one is cut. One pass applies a norm, adds the next sublayer's sources
+   Reader r adds terms[bounds[r]] to terms[bounds[r + 1] - 1], which are in order
+   of sublayer. One pass applies a norm, adds the next sublayer's sources
    and gathers the moments for its norm. Several frames go together, to share the norms' loads
    and to hide the wait for their square roots. */
 #include "vectors.h"
 
 enum { MOST = 4 };
 
+typedef struct { int64_t sublayer; const float *values; int64_t stride; } Term;
+
 typedef struct {
-    const float *const *sources;
-    const int64_t *strides, *sublayers, *members;
+    const Term *terms;
     const float *norms, *empty;
     int64_t post_norm, centred, stop, n;
     float eps;
@@ -41,25 +42,22 @@ INLINE void pass(const Plan *p, const int F, float *x, const float *before, int6
     EACH(f, F) moments[f] = standard(sum[f], squares[f], n, p->centred, p->eps);
 }
 
-/* One reader's stream in F frames, from its members `at` up to `end`. It begins at the sublayer
+/* One reader's stream in F frames, from its terms `at` up to `end`. It begins at the sublayer
    of its first source, since before that it is the same for every frame. */
 INLINE void stream(const Plan *p, const int F, int64_t at, int64_t end, int64_t frame, float *x) {
     const int64_t n = p->n;
     const float *open[end - at + 1], *gain = NULL;
     int64_t strides[end - at + 1], step = 0;
-    while (at < end && p->members[at] < 0) at++;
-    int64_t j = at == end ? p->stop : p->sublayers[p->members[at]];
+    int64_t j = at == end ? p->stop : p->terms[at].sublayer;
     j = p->post_norm && j < 0 ? 0 : p->post_norm ? j : p->stop;
     const float *before = p->empty + j * n;
     Standard moments[MOST] = {{0}};
     for (;; j++) {
         int64_t used = 0;
-        for (; at < end && (p->members[at] < 0 || p->sublayers[p->members[at]] <= j); at++)
-            if (p->members[at] >= 0) {
-                strides[used] = p->strides[p->members[at]];
-                open[used] = p->sources[p->members[at]] + frame * strides[used];
-                used++;
-            }
+        for (; at < end && p->terms[at].sublayer <= j; at++, used++) {
+            strides[used] = p->terms[at].stride;
+            open[used] = p->terms[at].values + frame * strides[used];
+        }
         if (!gain) pass(p, F, x, before, step, NULL, moments, open, strides, used);
         else if (!used) pass(p, F, x, x, n, gain, moments, open, strides, 0);
         else pass(p, F, x, x, n, gain, moments, open, strides, used);
@@ -69,11 +67,10 @@ INLINE void stream(const Plan *p, const int F, int64_t at, int64_t end, int64_t 
 }
 
 /* `empty[j]` is what a stream with no source holds before sublayer j. */
-void mix_live(const float *const *sources, const int64_t *strides, const int64_t *sublayers,
-              const int64_t *bounds, const int64_t *members, const float *norms,
+void mix_live(const Term *terms, const int64_t *bounds, const float *norms,
               const float *empty, int64_t post_norm, int64_t centred, int64_t stop,
               int64_t readers, int64_t frames, int64_t n, float eps, float *streams) {
-    const Plan p = {sources, strides, sublayers, members, norms, empty, post_norm, centred, stop, n, eps};
+    const Plan p = {terms, norms, empty, post_norm, centred, stop, n, eps};
     const int64_t whole = frames / MOST;
 #pragma omp parallel for schedule(static) collapse(2)
     for (int64_t job = 0; job < (frames + MOST - 1) / MOST; job++)

@@ -1,27 +1,33 @@
 """A finished circuit as only its live nodes, edges and weights: small, fast, and easy to cut."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import NamedTuple
+from operator import attrgetter
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from earwire.model import native
 from earwire.model.blocks import Blocks
 from earwire.model.packed import Fill, Frames, Packed
 from earwire.model.passes.attention import Attention
+from earwire.model.passes.live_layers import LiveMatrices, mlp
+from earwire.model.passes.live_streams import Streams, Term, read
 from earwire.model.passes.matrices import MaskedWeights
-from earwire.model.passes.stack import Stack, through
+from earwire.model.passes.stack import Stack
 from earwire.model.wiring import Wiring
-from earwire.shapes import Bool, Float, Int
+from earwire.shapes import Bool, Float
 
 # One flag for each live edge, in the order of `Wiring.names`.
 Cut = Bool[np.ndarray, " edge"]
-# The member that a cut edge has when it carries nothing.
-_NOTHING = -1
+Projections = Float[Tensor, "3*head frame dim"]
+NodeOutputs = Float[Tensor, "node frame width"]
+
+# For cuts to start from, each reader's stream is kept every so many sublayers, in so much memory.
+_KEPT_EVERY = 4
+_KEPT_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Pruned:
     sums: Fill
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Activations:
     """All that one forward pass computed, by sublayer (-1: the input)."""
 
@@ -44,6 +50,8 @@ class Activations:
     final: Frames
     # None: pruned edges carried zero.
     pruned: Pruned | None = None
+    # The live heads' queries, then their keys and their values.
+    projections: dict[int, Projections] = field(default_factory=dict)
 
     @property
     def sources(self) -> Float[Tensor, "node frame width"]:
@@ -53,15 +61,6 @@ class Activations:
     def as_pruned(self) -> Fill | None:
         """The fill under which a cut edge is like one that the search pruned."""
         return None if self.pruned is None else self.pruned.live
-
-
-class _Terms(NamedTuple):
-    """What each live reader adds up, as compressed rows."""
-
-    # Places in a pass's table: the live nodes, then their fills, then each sublayer's sum.
-    members: Int[np.ndarray, " term"]
-    # For each sublayer, where each of its readers' terms begin, and where the last's end.
-    bounds: dict[int, Int[Tensor, " reader+1"]]
 
 
 class Compact:
@@ -74,16 +73,28 @@ class Compact:
         self.blocks = blocks
         self.wiring = wiring
         self.layers = layers
+        self.matrices = {
+            sublayer: (LiveMatrices(reading), LiveMatrices(writing))
+            for sublayer, (reading, writing) in layers.items()
+        }
         topology = wiring.topology
-        of_nodes = [topology.sublayer(node) for node in wiring.nodes]
-        # The sublayer of each place in a pass's table.
-        self._sublayers = torch.tensor([*of_nodes, *of_nodes, *range(-1, 2 * topology.blocks)])
-        # The live readers' rows, by sublayer.
-        self._readers: dict[int, list[int]] = {}
+        self.last = 2 * topology.blocks
+        # The sublayer of each live node, and the live nodes' places by sublayer.
+        self.sublayers = [topology.sublayer(node) for node in wiring.nodes]
+        self.places: dict[int, list[int]] = {}
+        for place, sublayer in enumerate(self.sublayers):
+            self.places.setdefault(sublayer, []).append(place)
+        # By sublayer, each live reader's edges. Queries come first, then keys, then values.
+        self.readers: dict[int, list[range]] = {}
+        bounds = np.searchsorted(wiring.rows, range(len(topology.readers) + 1)).tolist()
         for row, reader in enumerate(topology.readers):
             if reader.node in wiring.nodes or reader.kind == "logits":
-                self._readers.setdefault(topology.sublayer(reader.node), []).append(row)
-        self._edges = _Terms(wiring.members, self._bounds_in(wiring.rows))
+                edges = range(bounds[row], bounds[row + 1])
+                self.readers.setdefault(topology.sublayer(reader.node), []).append(edges)
+        # Each edge's source, as a place among the live nodes.
+        self.members: list[int] = wiring.members.tolist()
+        # It is large, so it is kept only for the pass that was last cut.
+        self._tables: WeakKeyDictionary[Activations, _Table] = WeakKeyDictionary()
 
     @classmethod
     def of(cls, weights: MaskedWeights, wiring: Wiring) -> "Compact":
@@ -96,27 +107,6 @@ class Compact:
                 layers[sublayer] = weights.by_head(block, places)
         blocks = replace(weights.blocks, weights=weights.blocks.weights.new_empty(0))
         return cls(blocks, wiring, layers)
-
-    def _bounds_in(self, rows: Int[np.ndarray, " term"]) -> dict[int, Tensor]:
-        return {
-            sublayer: torch.tensor(np.searchsorted(rows, [*readers, readers[-1] + 1]))
-            for sublayer, readers in self._readers.items()
-        }
-
-    @cached_property
-    def _edges_and_sums(self) -> tuple[_Terms, Int[np.ndarray, " edge"]]:
-        """Where pruned edges carry something, each reader also adds each earlier sublayer's sum.
-        Also gives the places of the edges among these terms."""
-        first_sum = 2 * len(self.wiring.nodes)
-        rows = self.wiring.rows.tolist()
-        members = self.wiring.members.tolist()
-        for sublayer, readers in self._readers.items():
-            for reader in readers:
-                rows += [reader] * (sublayer + 1)
-                members += range(first_sum, first_sum + sublayer + 1)
-        order = np.lexsort((self._sublayers.numpy()[members], rows))
-        terms = _Terms(np.take(members, order), self._bounds_in(np.take(rows, order)))
-        return terms, order.argsort()[: len(self.wiring)]
 
     def __call__(self, batch: Packed) -> Frames:
         return self.run(batch).final
@@ -141,39 +131,67 @@ class Compact:
 
         Args:
             cut: the live edges that carry the `fill`, which is for the live nodes.
-            uncut: the same batch's pass with no cut. All before the first cut is reused, and only
-                the result's `final` is then of use: nodes' outputs are not kept.
+            uncut: the same batch's pass with no cut. Only what a cut edge leads to is computed
+                again. Of a pass with a cut, only `final` is of use: nodes' outputs are not kept.
             pruned: what pruned edges carry, if not zero. With `uncut`, it is what they did there.
         """
-        first_changed = 0
-        if cut is not None and cut.any():
-            first_changed = self.wiring.topology.sublayer(int(self.wiring.targets[cut.argmax()]))
-        if uncut is not None:
-            pruned = uncut.pruned
-        sources = _Sources(self, cut, None if fill is None else fill.to(batch.frames), pruned)
+        if cut is None:
+            return uncut or self._uncut(batch, pruned)
+        uncut = uncut or self._uncut(batch, pruned)
+        final = _CutPass(self, uncut, self._table_of(uncut), cut, fill).run()
+        return Activations(batch, {}, final, uncut.pruned)
+
+    def _uncut(self, batch: Packed, pruned: Pruned | None) -> Activations:
+        table = _Table(self, batch.frames, pruned)
         outputs = {-1: batch.frames.contiguous()[None]}
-        sources.add(outputs[-1])
-        for sublayer, (read, write) in self.layers.items():
-            if uncut is not None and sublayer < first_changed:
-                values = uncut.outputs[sublayer]
-            elif sublayer % 2:
-                values = through(read, write, self.blocks, sources.streams(sublayer))
+        projections = {}
+        table.add(-1, outputs[-1])
+        for sublayer, (reading, writing) in self.matrices.items():
+            streams = table.streams(sublayer)
+            if sublayer % 2:
+                outputs[sublayer] = mlp(reading, writing, self.blocks, streams)
             else:
-                values = write(self._attention(sublayer, batch, sources).mixed().transpose(0, 1))
-            sources.add(values)
-            if uncut is None:
-                outputs[sublayer] = values
-        final = sources.streams(2 * self.blocks.shape.blocks)[0]
-        return Activations(batch, outputs, final, pruned)
+                projections[sublayer] = reading(streams)
+                attention = self.heads(sublayer, batch, projections[sublayer], streams)
+                outputs[sublayer] = writing(attention.mixed().transpose(0, 1))
+            table.add(sublayer, outputs[sublayer])
+        return Activations(batch, outputs, table.streams(self.last)[0], pruned, projections)
+
+    def heads(
+        self,
+        sublayer: int,
+        batch: Packed,
+        projections: Projections,
+        streams: Streams,
+        which: Sequence[int] | None = None,
+    ) -> Attention:
+        """Of a sublayer's live heads, or of `which` of them. `streams` begin with their queries'."""
+        heads: Sequence[int] = self.wiring.by_sublayer[sublayer]
+        if which is not None:
+            heads = [heads[place] for place in which]
+        qkv = projections.unflatten(0, (3, -1)).permute(2, 0, 1, 3)
+        return Attention(self.blocks, sublayer // 2, heads, batch, qkv, streams[: len(heads)])
+
+    def _table_of(self, uncut: Activations) -> "_Table":
+        table = self._tables.get(uncut)
+        if table is None:
+            self._tables.clear()
+            table = _Table(self, uncut.batch.frames, uncut.pruned)
+            for sublayer, values in uncut.outputs.items():
+                table.add(sublayer, values)
+            self._tables[uncut] = table
+        return table
 
     @torch.no_grad()
     def attention(self, uncut: Activations, nodes: list[int]) -> Float[Tensor, "head query key"]:
         """Where these heads look, in the pass of one clip."""
         topology = self.wiring.topology
-        sources = self._sources_in(uncut)
+        table = self._table_of(uncut)
         weights = []
         for sublayer, wanted in groupby(nodes, topology.sublayer):
-            attention = self._attention(sublayer, uncut.batch, sources)
+            queries = self.readers[sublayer][: len(self.places[sublayer])]
+            streams = table.streams(sublayer, queries)
+            attention = self.heads(sublayer, uncut.batch, uncut.projections[sublayer], streams)
             by_head = attention.weights()
             weights += [by_head[attention.heads.index(topology.nodes[n].head)] for n in wanted]
         return torch.stack(weights)
@@ -181,123 +199,154 @@ class Compact:
     @torch.no_grad()
     def neurons(self, uncut: Activations) -> dict[int, Float[Tensor, "frame neuron"]]:
         """Those of each live MLP in that pass, by its block."""
-        sources = self._sources_in(uncut)
+        table = self._table_of(uncut)
         return {
-            sublayer // 2: self.blocks.activation(read(sources.streams(sublayer)))[0]
-            for sublayer, (read, _) in self.layers.items()
+            sublayer // 2: self.blocks.activation(reading(table.streams(sublayer)))[0]
+            for sublayer, (reading, _) in self.matrices.items()
             if sublayer % 2
         }
 
-    def _sources_in(self, uncut: Activations) -> "_Sources":
-        sources = _Sources(self, None, None, uncut.pruned)
-        for values in uncut.outputs.values():
-            sources.add(values)
-        return sources
 
-    def _attention(self, sublayer: int, batch: Packed, sources: "_Sources") -> Attention:
-        project, _ = self.layers[sublayer]
-        heads = self.wiring.by_sublayer[sublayer]
-        streams = sources.streams(sublayer)
-        return Attention.of_readers(self.blocks, sublayer // 2, heads, batch, project, streams)
+class _Table:
+    """What the readers of an uncut pass add up. Where pruned edges carry something, every reader
+    adds each sublayer's sum of that, and a live edge carries only its difference from it."""
+
+    def __init__(self, compact: Compact, frames: Frames, pruned: Pruned | None) -> None:
+        self._blocks = compact.blocks
+        self._readers = compact.readers
+        self._members = compact.members
+        self._frames = frames
+        self._pruned = pruned
+        # For each live node so far.
+        self.carried: list[Term] = []
+        self._sums = []
+        if pruned is not None:
+            self._sums = [Term.of(number - 1, total) for number, total in enumerate(pruned.sums)]
+        self._kept: dict[tuple[int, range, int], Term] = {}
+
+    def term(self, sublayer: int, place: int, output: Tensor) -> Term:
+        """What the edges of a live node carry, if this is its `output`."""
+        if self._pruned is not None:
+            output = output - self._pruned.live[place]
+        return Term.of(sublayer, output)
+
+    def add(self, sublayer: int, outputs: NodeOutputs) -> None:
+        """Those of the next sublayer that has live nodes."""
+        for output in outputs.unbind():
+            self.carried.append(self.term(sublayer, len(self.carried), output))
+
+    def terms(self, edges: range) -> list[Term]:
+        return [self.carried[member] for member in self._members[edges.start : edges.stop]]
+
+    def with_sums(self, terms: list[Term], start: int, stop: int) -> list[Term]:
+        """And the pruned edges' sums of the sublayers from `start` up to `stop`."""
+        if not self._sums:
+            return terms
+        return sorted(terms + self._sums[start + 1 : stop + 1], key=attrgetter("sublayer"))
+
+    def streams(self, sublayer: int, readers: Iterable[range] | None = None) -> Streams:
+        """What a sublayer's live readers read, or those of them that have these edges."""
+        readers = self._readers[sublayer] if readers is None else readers
+        terms = [self.with_sums(self.terms(edges), -1, sublayer) for edges in readers]
+        return read(self._blocks, sublayer, terms, self._frames)
+
+    def kept_before(self, stop: int, edges: range, latest: int) -> Term | None:
+        """One term that stands for a reader's stream up to some sublayer, no later than `latest`.
+
+        Without it every LayerNorm before a cut would be applied again, in a post-LN model.
+        """
+        sublayer = latest - latest % _KEPT_EVERY
+        if sublayer <= 0 or not self._blocks.shape.post_norm:
+            return None
+        key = (stop, edges, sublayer)
+        if key not in self._kept and len(self._kept) * self._frames.nbytes < _KEPT_BYTES:
+            earlier = [term for term in self.terms(edges) if term.sublayer < sublayer]
+            terms = self.with_sums(earlier, -1, sublayer)
+            (stream,) = read(self._blocks, sublayer, [terms], self._frames)
+            self._kept[key] = Term.of(sublayer, stream.sub_(self._blocks.empty_streams[sublayer]))
+        return self._kept.get(key)
 
 
-class _Sources:
-    """One pass's table of what readers can add: the nodes computed so far, their fills, and the
-    pruned edges' sums. Beside those sums, nodes and fills are held as their differences from what
-    a pruned edge carries.
-    """
+class _CutPass:
+    """Computes again only the readers and the nodes that a cut edge leads to."""
 
     def __init__(
-        self, compact: Compact, cut: Cut | None, fill: Fill | None, pruned: Pruned | None
+        self, compact: Compact, uncut: Activations, table: _Table, cut: Cut, fill: Fill | None
     ) -> None:
         self._compact = compact
-        self._pruned = pruned
-        self._groups: list[Tensor] = []
-        self._computed = 0
-        self._addresses = np.zeros(len(compact._sublayers), np.int64)
-        self._strides = np.zeros_like(self._addresses)
+        self._uncut = uncut
+        self._table = table
+        self._cut = set(np.flatnonzero(cut).tolist())
+        # By a live node's place: what its edges carry now, if it has changed; and its cut edges.
+        self._changed: dict[int, Term] = {}
+        self._filled: dict[int, Term] = {}
+        if fill is uncut.as_pruned:  # a cut edge then adds nothing, as a pruned one does
+            return
+        frames = uncut.batch.frames
+        for place in {compact.members[edge] for edge in self._cut}:
+            output = torch.zeros_like(frames[:1]) if fill is None else fill[place].to(frames)
+            self._filled[place] = table.term(compact.sublayers[place], place, output)
 
-        node_count = len(compact.wiring.nodes)
-        if pruned is not None and fill is pruned.live:
-            fill = None  # a cut edge then adds nothing to the sums, as a pruned one does
-        elif pruned is not None and cut is not None:
-            fill = -pruned.live if fill is None else fill - pruned.live
-        self._fill = None if fill is None else fill.contiguous()
-        if self._fill is not None:
-            self._enter(node_count, self._fill)
+    def run(self) -> Frames:
+        """What `logits` reads."""
+        compact = self._compact
+        for sublayer, (reading, writing) in compact.matrices.items():
+            reached = self._reached(sublayer)
+            if not reached:
+                continue
+            if sublayer % 2:
+                which = [0]
+                outputs = mlp(reading, writing, compact.blocks, self._streams(sublayer, reached))
+            else:
+                which, attention = self._heads(sublayer, reached)
+                outputs = writing(attention.mixed().transpose(0, 1), which)
+            for number, output in zip(which, outputs.unbind(), strict=True):
+                place = compact.places[sublayer][number]
+                self._changed[place] = self._table.term(sublayer, place, output)
+        reached = self._reached(compact.last)
+        return self._streams(compact.last, reached)[0] if reached else self._uncut.final
 
-        members, self._bounds = compact._edges
-        if cut is not None:
-            members = np.where(cut, _NOTHING if fill is None else members + node_count, members)
-        if pruned is not None:
-            self._enter(2 * node_count, pruned.sums)
-            terms, edge_places = compact._edges_and_sums
-            self._bounds = terms.bounds
-            with_sums = terms.members.copy()
-            with_sums[edge_places] = members
-            members = with_sums
-        self._members = torch.from_numpy(members)
+    def _reached(self, sublayer: int) -> dict[int, int]:
+        """For each of its readers that reads something new: the first sublayer that is from."""
+        compact = self._compact
+        reached = {}
+        for reader, edges in enumerate(compact.readers[sublayer]):
+            for edge in edges:
+                if edge in self._cut or compact.members[edge] in self._changed:
+                    reached[reader] = compact.sublayers[compact.members[edge]]
+                    break
+        return reached
 
-    def add(self, values: Float[Tensor, "node frame width"]) -> None:
-        """The outputs of the next sublayer that has live nodes."""
-        if self._pruned is not None:
-            values = values - self._pruned.live[self._computed :][: len(values)]
-        self._groups.append(values.contiguous())
-        self._enter(self._computed, self._groups[-1])
-        self._computed += len(values)
+    def _streams(self, sublayer: int, reached: dict[int, int]) -> Streams:
+        readers = self._compact.readers[sublayer]
+        terms = [self._terms(sublayer, readers[reader], first) for reader, first in reached.items()]
+        return read(self._compact.blocks, sublayer, terms, self._uncut.batch.frames)
 
-    def _enter(self, first: int, values: Float[Tensor, "node #frame width"]) -> None:
-        nodes, frames, width = values.shape
-        places = slice(first, first + nodes)
-        self._addresses[places] = values.data_ptr() + np.arange(nodes) * frames * width * 4
-        self._strides[places] = width if frames > 1 else 0
+    def _terms(self, stop: int, edges: range, first_new: int) -> list[Term]:
+        kept = self._table.kept_before(stop, edges, first_new)
+        start = -1 if kept is None else kept.sublayer
+        terms = [] if kept is None else [kept]
+        for edge in edges:
+            place = self._compact.members[edge]
+            if edge in self._cut:
+                term = self._filled.get(place)
+            else:
+                term = self._changed.get(place, self._table.carried[place])
+            if term is not None and term.sublayer >= start:
+                terms.append(term)
+        return self._table.with_sums(terms, start, stop)
 
-    def streams(self, sublayer: int) -> Float[Tensor, "reader frame width"]:
-        """What its live readers read."""
-        blocks = self._compact.blocks
-        bounds = self._bounds[sublayer]
-        (frames,) = self._groups[0]
-        streams = frames.new_empty(len(bounds) - 1, *frames.shape)
-        if not native.serves(frames) or blocks.has_adapters:
-            return blocks.before(sublayer, self._mix(sublayer, streams.zero_()))
-        native.call(
-            "mix_live",
-            sources=torch.from_numpy(self._addresses),
-            strides=torch.from_numpy(self._strides),
-            sublayers=self._compact._sublayers,
-            bounds=bounds,
-            members=self._members,
-            norms=blocks.norms,
-            empty=blocks.empty_streams,
-            post_norm=blocks.shape.post_norm,
-            centred=not blocks.shape.rms,
-            stop=sublayer,
-            readers=len(streams),
-            frames=len(frames),
-            width=blocks.shape.width,
-            eps=float(blocks.shape.eps),
-            streams=streams,
-        )
-        return streams
-
-    def _mix(self, stop: int, x: Tensor) -> Tensor:
-        """The kernel's twin, which adds to the zeros `x`."""
-        bounds = self._bounds[stop]
-        gates = torch.zeros(len(x), len(self._addresses) + 1)  # the last column is `_NOTHING`
-        gates[torch.repeat_interleave(bounds.diff()), self._members[bounds[0] : bounds[-1]]] = 1
-        gates = gates.to(x)
-        fill_gates = gates[:, len(self._compact.wiring.nodes) :]
-        groups = iter(self._groups)
-        nodes = slice(0, 0)
-        for sublayer in range(-1, stop):
-            if sublayer < 0 or sublayer in self._compact.layers:
-                values = next(groups)
-                nodes = slice(nodes.stop, nodes.stop + len(values))
-                x = x + torch.tensordot(gates[:, nodes], values, 1)
-                if self._fill is not None:
-                    x = x + torch.tensordot(fill_gates[:, nodes], self._fill[nodes], 1)
-            if self._pruned is not None:
-                x = x + self._pruned.sums[sublayer + 1]
-            if sublayer >= 0:
-                x = self._compact.blocks.after(sublayer, x)
-        return x
+    def _heads(self, sublayer: int, reached: dict[int, int]) -> tuple[list[int], Attention]:
+        """Those heads that have a reader among the `reached`: their places, and their attention."""
+        compact = self._compact
+        count = len(compact.places[sublayer])
+        which = sorted({reader % count for reader in reached})
+        if "distances" in compact.blocks.extras:  # WavLM's bias needs each head's query stream
+            reached = dict(sorted((dict.fromkeys(which, -1) | reached).items()))
+        reading, _ = compact.matrices[sublayer]
+        streams = self._streams(sublayer, reached)
+        projections = list(self._uncut.projections[sublayer].unbind())
+        for reader, projection in zip(reached, reading(streams, list(reached)), strict=True):
+            projections[reader] = projection
+        chosen = torch.stack([projections[kind * count + n] for kind in range(3) for n in which])
+        return which, compact.heads(sublayer, self._uncut.batch, chosen, streams, which)
