@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from earwire.errors import EarwireError
+from earwire.model import products
 from earwire.model.packed import Packed
+from earwire.model.passes.intervened import source_outputs
 from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.oracle import oracle_forward
 from earwire.model.wiring import Wiring
@@ -72,3 +76,50 @@ def test_parts_are_cut_by_name():
     assert cut("block2") == cut("a2.h0", "a2.h1", "a2.h2", "m2")
     with pytest.raises(EarwireError, match="block3"):
         cut("block3")
+
+
+def each_cut(compact, uncut, fill, edges):
+    every = np.arange(len(compact.wiring))
+    return [compact.run(uncut.batch, every == edge, fill, uncut).final for edge in edges]
+
+
+def deep_pair(post_norm=True, **sizes):
+    """Deep enough for a cut to start from a stream that was kept."""
+    blocks = random_blocks(post_norm, blocks=5, **sizes)
+    _, _, gates = random_masks(blocks, edges=0.25)
+    clip, other = random_clips(blocks, (6, 6))
+    batch = Packed(clip, (6,), counterfactual=other)
+    return Network.whole(blocks).patched().with_edges(gates), batch
+
+
+@pytest.mark.parametrize("way", ["kept streams", "no room to keep them", "as on a GPU"])
+def test_each_cut_of_a_faithful_circuit_equals_the_oracle(kernels, monkeypatch, way):
+    if way == "no room to keep them":
+        monkeypatch.setattr("earwire.model.passes.compact._KEPT_BYTES", 0)
+    if way == "as on a GPU":
+        monkeypatch.setattr("earwire.model.passes.live_streams._FEW_TERMS", 0)
+    network, batch = deep_pair()
+    wiring, uncut = network.compact.wiring, network.activations(batch)
+    fill = source_outputs(network.weights, batch.swapped())
+    ones = torch.ones(network.blocks.shape.size)
+    edges = range(0, len(wiring), 7)
+    cut = each_cut(network.compact, uncut, uncut.as_pruned, edges)
+    for edge, ours in zip(edges, cut, strict=True):
+        gates = network.edges.float()
+        gates[wiring.rows[edge], wiring.sources[edge]] = 0
+        assert_close(ours, oracle_forward(network.blocks, ones, gates, batch.frames, fill))
+
+
+def test_rounding_errs_by_a_small_share_of_a_cuts_own_effect(monkeypatch):
+    if not products.has_bfloat16():
+        pytest.skip("needs a processor with bfloat16")
+    monkeypatch.setattr(products, "_LARGE", 0)
+    network, batch = deep_pair()
+    batch = replace(batch, counterfactual=batch.frames + 0.01 * batch.counterfactual)
+    uncut = network.activations(batch)
+    edges = range(0, len(network.compact.wiring) // 2, 3)
+    exact = torch.stack(each_cut(network.compact, uncut, uncut.as_pruned, edges))
+    with products.rounding_allowed(torch.device("cpu")):
+        rounded = torch.stack(each_cut(network.compact, uncut, uncut.as_pruned, edges))
+    assert not torch.equal(rounded, exact)
+    assert_close(rounded - uncut.final, exact - uncut.final, 0.02)

@@ -13,7 +13,7 @@ from torch import Tensor
 from earwire.model.blocks import Blocks
 from earwire.model.packed import Fill, Frames, Packed
 from earwire.model.passes.attention import Attention
-from earwire.model.passes.live_layers import LiveMatrices, mlp
+from earwire.model.passes.live_layers import LiveMatrices, MlpChange, mlp
 from earwire.model.passes.live_streams import Streams, Term, read
 from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.stack import Stack
@@ -94,7 +94,7 @@ class Compact:
         # Each edge's source, as a place among the live nodes.
         self.members: list[int] = wiring.members.tolist()
         # It is large, so it is kept only for the pass that was last cut.
-        self._tables: WeakKeyDictionary[Activations, _Table] = WeakKeyDictionary()
+        self._tables: WeakKeyDictionary[Activations, TermTable] = WeakKeyDictionary()
 
     @classmethod
     def of(cls, weights: MaskedWeights, wiring: Wiring) -> "Compact":
@@ -127,7 +127,7 @@ class Compact:
         uncut: Activations | None = None,
         pruned: Pruned | None = None,
     ) -> Activations:
-        """One forward pass.
+        """One forward pass. Where rounding is allowed, only a cut's changes are rounded.
 
         Args:
             cut: the live edges that carry the `fill`, which is for the live nodes.
@@ -138,11 +138,11 @@ class Compact:
         if cut is None:
             return uncut or self._uncut(batch, pruned)
         uncut = uncut or self._uncut(batch, pruned)
-        final = _CutPass(self, uncut, self._table_of(uncut), cut, fill).run()
+        final = _CutPass(self, uncut, self.table_of(uncut), cut, fill).run()
         return Activations(batch, {}, final, uncut.pruned)
 
     def _uncut(self, batch: Packed, pruned: Pruned | None) -> Activations:
-        table = _Table(self, batch.frames, pruned)
+        table = TermTable(self, batch.frames, pruned)
         outputs = {-1: batch.frames.contiguous()[None]}
         projections = {}
         table.add(-1, outputs[-1])
@@ -165,18 +165,27 @@ class Compact:
         streams: Streams,
         which: Sequence[int] | None = None,
     ) -> Attention:
-        """Of a sublayer's live heads, or of `which` of them. `streams` begin with their queries'."""
+        """A sublayer's live heads, or `which` of them. `streams` begin with their queries'."""
         heads: Sequence[int] = self.wiring.by_sublayer[sublayer]
         if which is not None:
             heads = [heads[place] for place in which]
         qkv = projections.unflatten(0, (3, -1)).permute(2, 0, 1, 3)
         return Attention(self.blocks, sublayer // 2, heads, batch, qkv, streams[: len(heads)])
 
-    def _table_of(self, uncut: Activations) -> "_Table":
+    @torch.no_grad()
+    def read_without(self, uncut: Activations, edge: int, fill: Fill | None) -> Streams:
+        """What one edge's reader reads when that edge carries the `fill`."""
+        cut = np.arange(len(self.wiring)) == edge
+        sublayer = self.wiring.topology.sublayer(int(self.wiring.targets[edge]))
+        cutting = _CutPass(self, uncut, self.table_of(uncut), cut, fill)
+        return cutting.streams(sublayer, cutting.reached(sublayer))
+
+    def table_of(self, uncut: Activations) -> "TermTable":
+        """What the readers add up in that pass."""
         table = self._tables.get(uncut)
         if table is None:
             self._tables.clear()
-            table = _Table(self, uncut.batch.frames, uncut.pruned)
+            table = TermTable(self, uncut.batch.frames, uncut.pruned)
             for sublayer, values in uncut.outputs.items():
                 table.add(sublayer, values)
             self._tables[uncut] = table
@@ -186,7 +195,7 @@ class Compact:
     def attention(self, uncut: Activations, nodes: list[int]) -> Float[Tensor, "head query key"]:
         """Where these heads look, in the pass of one clip."""
         topology = self.wiring.topology
-        table = self._table_of(uncut)
+        table = self.table_of(uncut)
         weights = []
         for sublayer, wanted in groupby(nodes, topology.sublayer):
             queries = self.readers[sublayer][: len(self.places[sublayer])]
@@ -199,7 +208,7 @@ class Compact:
     @torch.no_grad()
     def neurons(self, uncut: Activations) -> dict[int, Float[Tensor, "frame neuron"]]:
         """Those of each live MLP in that pass, by its block."""
-        table = self._table_of(uncut)
+        table = self.table_of(uncut)
         return {
             sublayer // 2: self.blocks.activation(reading(table.streams(sublayer)))[0]
             for sublayer, (reading, _) in self.matrices.items()
@@ -207,7 +216,7 @@ class Compact:
         }
 
 
-class _Table:
+class TermTable:
     """What the readers of an uncut pass add up. Where pruned edges carry something, every reader
     adds each sublayer's sum of that, and a live edge carries only its difference from it."""
 
@@ -223,6 +232,7 @@ class _Table:
         if pruned is not None:
             self._sums = [Term.of(number - 1, total) for number, total in enumerate(pruned.sums)]
         self._kept: dict[tuple[int, range, int], Term] = {}
+        self.mlp_changes: dict[int, MlpChange] = {}
 
     def term(self, sublayer: int, place: int, output: Tensor) -> Term:
         """What the edges of a live node carry, if this is its `output`."""
@@ -271,7 +281,7 @@ class _CutPass:
     """Computes again only the readers and the nodes that a cut edge leads to."""
 
     def __init__(
-        self, compact: Compact, uncut: Activations, table: _Table, cut: Cut, fill: Fill | None
+        self, compact: Compact, uncut: Activations, table: TermTable, cut: Cut, fill: Fill | None
     ) -> None:
         self._compact = compact
         self._uncut = uncut
@@ -290,23 +300,23 @@ class _CutPass:
     def run(self) -> Frames:
         """What `logits` reads."""
         compact = self._compact
-        for sublayer, (reading, writing) in compact.matrices.items():
-            reached = self._reached(sublayer)
+        for sublayer, (_, writing) in compact.matrices.items():
+            reached = self.reached(sublayer)
             if not reached:
                 continue
             if sublayer % 2:
                 which = [0]
-                outputs = mlp(reading, writing, compact.blocks, self._streams(sublayer, reached))
+                outputs = self._mlp(sublayer, self.streams(sublayer, reached))
             else:
                 which, attention = self._heads(sublayer, reached)
                 outputs = writing(attention.mixed().transpose(0, 1), which)
             for number, output in zip(which, outputs.unbind(), strict=True):
                 place = compact.places[sublayer][number]
                 self._changed[place] = self._table.term(sublayer, place, output)
-        reached = self._reached(compact.last)
-        return self._streams(compact.last, reached)[0] if reached else self._uncut.final
+        reached = self.reached(compact.last)
+        return self.streams(compact.last, reached)[0] if reached else self._uncut.final
 
-    def _reached(self, sublayer: int) -> dict[int, int]:
+    def reached(self, sublayer: int) -> dict[int, int]:
         """For each of its readers that reads something new: the first sublayer that is from."""
         compact = self._compact
         reached = {}
@@ -317,7 +327,7 @@ class _CutPass:
                     break
         return reached
 
-    def _streams(self, sublayer: int, reached: dict[int, int]) -> Streams:
+    def streams(self, sublayer: int, reached: dict[int, int]) -> Streams:
         readers = self._compact.readers[sublayer]
         terms = [self._terms(sublayer, readers[reader], first) for reader, first in reached.items()]
         return read(self._compact.blocks, sublayer, terms, self._uncut.batch.frames)
@@ -336,6 +346,18 @@ class _CutPass:
                 terms.append(term)
         return self._table.with_sums(terms, start, stop)
 
+    def _mlp(self, sublayer: int, stream: Streams) -> NodeOutputs:
+        blocks = self._compact.blocks
+        up, down = self._compact.matrices[sublayer]
+        # What the changes of all MLPs are measured from is about nine streams for each.
+        fits = 9 * blocks.shape.blocks * stream.nbytes < 2 * _KEPT_BYTES
+        if not (fits and up.rounds(stream) and down.rounds(stream)):
+            return mlp(up, down, blocks, stream)
+        changes = self._table.mlp_changes
+        if sublayer not in changes:
+            changes[sublayer] = MlpChange(up, down, blocks, self._table.streams(sublayer))
+        return self._uncut.outputs[sublayer] + changes[sublayer](stream)
+
     def _heads(self, sublayer: int, reached: dict[int, int]) -> tuple[list[int], Attention]:
         """Those heads that have a reader among the `reached`: their places, and their attention."""
         compact = self._compact
@@ -344,7 +366,7 @@ class _CutPass:
         if "distances" in compact.blocks.extras:  # WavLM's bias needs each head's query stream
             reached = dict(sorted((dict.fromkeys(which, -1) | reached).items()))
         reading, _ = compact.matrices[sublayer]
-        streams = self._streams(sublayer, reached)
+        streams = self.streams(sublayer, reached)
         projections = list(self._uncut.projections[sublayer].unbind())
         for reader, projection in zip(reached, reading(streams, list(reached)), strict=True):
             projections[reader] = projection

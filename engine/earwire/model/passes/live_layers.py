@@ -11,11 +11,13 @@ from torch.nn import functional as F
 from earwire.model.blocks import Blocks
 from earwire.model.passes.stack import DenseStack, Inputs, Outputs, SparseStack, Stack, through
 from earwire.model.placing import picked
-from earwire.model.products import onednn_linear, suits_onednn
+from earwire.model.products import rounds, suits_onednn
 from earwire.shapes import Float
 
 # With no C kernel, a dense product is faster above this share of live weights.
 _SPARSE_BELOW = 0.15
+# Cuts repeat the same shapes, so oneDNN pays for products that are so many times smaller.
+_REPEATED = 8
 
 # Frames turned sideways, so that each weight meets a whole row of them.
 _Sideways = Float[Tensor, "column frame"]
@@ -23,7 +25,9 @@ _Sideways = Float[Tensor, "column frame"]
 
 @dataclass(frozen=True)
 class LiveMatrices:
-    """A stack of matrices, any few of which can be multiplied alone. It gives no gradients."""
+    """A stack of matrices, any few of which can be multiplied alone. It gives no gradients,
+    and never rounds unasked.
+    """
 
     stack: Stack
 
@@ -38,19 +42,33 @@ class LiveMatrices:
             if len(which) == len(every):
                 return stack(x)
             return torch.cat([self._apart[n](one[None]) for n, one in zip(which, x, strict=True)])
-        if len(every) > 1 and suits_onednn(x[0], stack.matrices):
-            pairs = zip(which, x, strict=True)
-            return torch.stack(
-                [onednn_linear(one, self._each[n], stack.bias[n]) for n, one in pairs]
-            )
+        if suits_onednn(x, _REPEATED * stack.bias.shape[1]):
+            parts = [_by_onednn(one, *self._each[n]) for n, one in zip(which, x, strict=True)]
+            return parts[0][None] if len(parts) == 1 else torch.stack(parts)
         if len(which) < len(every):
             stack = DenseStack(picked(stack.matrices, which), picked(stack.bias, which))
         return stack(x)
 
+    def rounds(self, x: Inputs) -> bool:
+        """Whether `of_change` is allowed just now, and is faster."""
+        is_dense = isinstance(self.stack, DenseStack) and self.bags is None
+        return is_dense and rounds(x, self.stack.bias.shape[1])
+
+    def of_change(self, change: Float[Tensor, "frame column"]) -> Float[Tensor, "frame row"]:
+        """How a single matrix's output changes with its input, in bfloat16."""
+        return _by_onednn(change.bfloat16(), self._rounded, None)
+
     @cached_property
-    def _each(self) -> Float[Tensor, "matrix row column"]:
+    def _rounded(self) -> Tensor:
+        ((matrix, _),) = self._each
+        return torch.ops.mkldnn._reorder_linear_weight(matrix.bfloat16(), None)
+
+    @cached_property
+    def _each(self) -> list[tuple[Tensor, Tensor]]:
         assert isinstance(self.stack, DenseStack)
-        return self.stack.matrices.contiguous()
+        return list(
+            zip(self.stack.matrices.contiguous(), self.stack.bias.contiguous(), strict=True)
+        )
 
     @cached_property
     def _apart(self) -> list[SparseStack]:
@@ -72,6 +90,10 @@ class LiveMatrices:
         if int(torch.count_nonzero(some_rows)) >= _SPARSE_BELOW * some_rows.numel():
             return None
         return list(map(_Bag, self._apart))
+
+
+def _by_onednn(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix, bias, "none", [], "")
 
 
 class _Bag:
@@ -98,7 +120,28 @@ class _Bag:
 
 
 def mlp(up: LiveMatrices, down: LiveMatrices, blocks: Blocks, x: Inputs) -> Outputs:
-    if up.bags is None or down.bags is None or blocks.shape.gated:
+    if isinstance(up.stack, SparseStack) and isinstance(down.stack, SparseStack):
         return through(up.stack, down.stack, blocks, x)
+    if up.bags is None or down.bags is None or blocks.shape.gated:
+        return down(blocks.activation(up(x)))
     hidden = blocks.activation(up.bags[0](x[0].T))
     return down.bags[0](hidden).T.contiguous()[None]
+
+
+class MlpChange:
+    """How an MLP's output changes when it reads something other than `x`.
+
+    Only changes are rounded to bfloat16, so that the error is a small share of the change itself.
+    """
+
+    def __init__(self, up: LiveMatrices, down: LiveMatrices, blocks: Blocks, x: Inputs) -> None:
+        self._up = up
+        self._down = down
+        self._activation = blocks.activation
+        self._read = x[0]
+        self._inner = up(x)[0]
+        self._neurons = blocks.activation(self._inner)
+
+    def __call__(self, x: Inputs) -> Outputs:
+        inner = self._up.of_change(x[0] - self._read).float().add_(self._inner)
+        return self._down.of_change(self._activation(inner).sub_(self._neurons))[None]

@@ -53,6 +53,23 @@ def read(blocks: Blocks, stop: int, readers: Sequence[Sequence[Term]], like: Ten
     return streams
 
 
+@torch.enable_grad()
+def term_gradients(
+    blocks: Blocks, stop: int, terms: Sequence[Term], by_read: Float[Tensor, "frame width"]
+) -> dict[int, Float[Tensor, "frame width"]]:
+    """From a gradient by what a reader reads, that by its terms, which is one for each sublayer."""
+    leaves: dict[int, Tensor] = {}
+    tracked = []
+    for term in terms:
+        if term.sublayer not in leaves:
+            leaves[term.sublayer] = term.values.detach().expand_as(by_read).requires_grad_()
+            term = term._replace(values=leaves[term.sublayer])
+        tracked.append(term)
+    stream = blocks.before(stop, _term_by_term(blocks, stop, tracked, by_read))
+    gradients = torch.autograd.grad(stream, list(leaves.values()), by_read)
+    return dict(zip(leaves, gradients, strict=True))
+
+
 def _by_the_kernel(
     blocks: Blocks, stop: int, readers: Sequence[Sequence[Term]], streams: Streams
 ) -> Streams:
