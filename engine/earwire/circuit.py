@@ -11,7 +11,7 @@ from earwire.graph.graph import EDGE_COLUMNS
 from earwire.model.wiring import Part
 from earwire.present.page import page
 from earwire.present.part_descriptions import PartDescriptions
-from earwire.progress import Progress, bars
+from earwire.progress import bars
 from earwire.question.targets import Answer, rivals_in, two_labels
 from earwire.runs.loading import LoadedRun
 from earwire.speech.utterance import Stretch
@@ -83,6 +83,7 @@ class Circuit(LoadedRun):
         counterfactual: Any = None,
         scored: Stretch = None,
         contrast: Iterable[str] | None = None,
+        top: int | None = None,
         progress: bool = False,
     ) -> Trace:
         """Each live edge's effect on the margin between two labels, strongest first.
@@ -92,22 +93,21 @@ class Circuit(LoadedRun):
             cut: what a cut edge carries: `zero`, `mean` or `counterfactual`. By default it is what
                 a pruned edge does.
             contrast: the two labels. By default they are the answer and its runner-up.
+            top: how many edges are cut, at least. The others' effects are estimates, and are not
+                `measured`. By default all are cut where that takes seconds, and otherwise 40.
             progress: whether to draw a progress bar.
         """
         labels = two_labels(contrast)
         circuit = self.with_answers(labels)
         response = circuit.respond(clip, rate, counterfactual, scored)
         a, b = labels or rivals_in(response.answer, response.answer)
-        tracer = response.tracer(circuit.question.contrast(a, b), cut)
+        between = circuit.question.contrast(a, b)
         with bars(progress) as report:
-            while tracer.done < tracer.total:
-                tracer.advance(0.5)
-                report(Progress("Cutting each edge", tracer.done, tracer.total))
-        traced = self.view.graph.with_effects(tracer.effects, tracer.measured)
+            traced = response.traced(self.view.graph, between, cut, top, report)
         return Trace(
             **Prediction.of(response.utterance, response.answer),
-            contrast=tracer.contrast.name,
-            margin=tracer.margin,
+            contrast=between.name,
+            margin=response.margin(between),
             strongest_path=traced.strongest_path(),
             edges=traced.edge_table(),
         )

@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import networkx as nx
@@ -14,12 +15,15 @@ import torch
 
 import earwire
 from earwire.circuit import Circuit
+from earwire.errors import EarwireError
 from earwire.evaluate.importance import survey
 from earwire.evaluate.roles import cut_nodes
 from earwire.evaluate.sample import Sample
+from earwire.explain import leading
 from earwire.explain.differences import switch_point
 from earwire.model.features import Features
 from earwire.model.passes.oracle import oracle_forward
+from earwire.present import terminal
 from earwire.progress import silent
 from earwire.runs.cutting import Cutting
 from earwire.runs.folder.notes import annotate, read_notes
@@ -82,6 +86,29 @@ def test_a_traced_effect_is_what_cutting_the_edge_does(circuit, tones, cut):
             answer["margin"] - (without[best] - without[second]).item(), abs=2e-3
         )
     assert (answer["strongest_path"][0], answer["strongest_path"][-1]) == ("input", "logits")
+
+
+def test_a_costly_trace_cuts_its_leading_edges_and_marks_the_others(circuit, tones, monkeypatch):
+    def named(answer):
+        return {(edge["source"], edge["target"]): edge for edge in answer["edges"]}
+
+    clip = tones / "0.wav"
+    exact = named(circuit.trace(clip))
+    monkeypatch.setattr(leading, "_MOST_WORK", 0)
+    monkeypatch.setattr(leading, "_CUT", 3)
+    answer = circuit.trace(clip)
+    assert all(edge["measured"] for edge in answer["edges"][:3])
+    assert not all(edge["measured"] for edge in answer["edges"])
+    for (source, target), edge in named(answer).items():
+        if edge["measured"] or target == "logits":
+            assert edge["effect"] == pytest.approx(exact[source, target]["effect"], abs=1e-4)
+    measured = {(s, t.partition("<")[0]) for (s, t), e in named(answer).items() if e["measured"]}
+    assert set(pairwise(answer["strongest_path"])) <= measured
+    assert f"--top {len(exact)} cuts all" in terminal.trace(answer)
+    assert named(earwire.trace(circuit.view.run.path, clip, top=len(exact))) == exact
+    assert not any(edge["measured"] for edge in circuit.trace(clip, top=0)["edges"])
+    with pytest.raises(EarwireError, match="cannot be -1"):
+        circuit.trace(clip, top=-1)
 
 
 def test_estimates_are_marked_and_stretches_of_time_add_up(circuit, tones):

@@ -14,8 +14,10 @@ from earwire.model.packed import Packed
 from earwire.model.parts import Neurons, Stream
 from earwire.model.passes.gated import gated_forward
 from earwire.model.passes.intervened import Replacement
+from earwire.model.passes.local_cuts import local_effects
 from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.oracle import oracle_forward
+from earwire.question.masked_model import gate_gradients
 from earwire.question.network import Network
 from earwire.speech.medium import TEXT
 from support.models import assert_close, random_masks, save_tiny_model, save_tiny_whisper
@@ -118,6 +120,29 @@ def test_the_fast_paths_equal_the_oracle(encoder, clips, kernels):
     probe = torch.randn(ours.shape, generator=torch.Generator().manual_seed(0))
     found, expected = (torch.autograd.grad((y * probe).sum(), gates)[0] for y in (ours, theirs))
     assert_close(found, expected * network.topology.edges, 2e-3)
+
+
+def test_a_cut_of_one_edge_equals_the_oracle(encoder, clips):
+    network, clip = circuit(encoder), clips[0]
+    wiring, uncut = network.compact.wiring, network.activations(Packed.of([clip]))
+    for edge in range(0, len(wiring), 5):
+        gates = network.edges.float()
+        gates[wiring.rows[edge], wiring.sources[edge]] = 0
+        cut = network.compact.run(uncut.batch, np.arange(len(wiring)) == edge, uncut=uncut)
+        assert_close(cut.final, oracle_forward(encoder.blocks, network.weights.mask, gates, clip))
+
+
+def test_a_slight_cut_is_estimated_as_its_gradient(encoder, clips):
+    network, batch = circuit(encoder), Packed.of(clips)
+    uncut = network.activations(batch)
+    probe = torch.randn(uncut.final.shape, generator=torch.Generator().manual_seed(0))
+
+    def score(final):
+        return (final * probe).sum()
+
+    estimates = sorted(local_effects(network.compact, uncut, 0.998 * uncut.sources, score))
+    ours = torch.tensor([estimate.effect / 0.002 for estimate in estimates])
+    assert_close(ours, torch.tensor(gate_gradients(network, batch, score)), 0.03)
 
 
 def test_nothing_leaks_past_a_cut(encoder, clips, kernels):

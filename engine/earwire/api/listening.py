@@ -125,7 +125,8 @@ def trace(
     It gives `label`, `margin`, and `edges` with `source`, `target`, `effect` and `measured`. An
     effect is the clip's margin less its margin with that edge cut, and effects do not add up to the
     margin. For a numeric target the margin is the number itself. A text model can contrast any two
-    one-token words.
+    one-token words. Where cutting every edge would take long, the leading edges are cut, and the
+    others' effects are estimates, for which `measured` is false.
 
     Over a dataset it gives `clips`, `speakers`, and `nodes` and `edges` with `effect`, `low` and
     `high`. It cuts every node, and by default every edge, or 50 of a dense circuit. A folder of
@@ -140,7 +141,7 @@ def trace(
         counterfactual, scored: as for `predict`.
         contrast: the margin's two labels. By default they are a clip's answer and its runner-up or,
             over a dataset, each clip's label and all the others.
-        top: over a dataset, how many of the most important edges to cut.
+        top: how many of the most important edges to cut.
         by: over a dataset, `clip` adds `rows`: one for each clip and part, with its margins and
             every column of its table.
         out: a CSV file for those rows.
@@ -149,8 +150,10 @@ def trace(
     """
     options = picked(DataOptions, locals())
     finished = finished_run(run)
+    if top is not None and top < 0:
+        raise EarwireError(f"The number of edges cannot be {top}.")
     if not names_a_dataset(clip, finished.medium):
-        if (top, by, out) != (None, None, None) or options != DataOptions():
+        if (by, out) != (None, None) or options != DataOptions():
             raise EarwireError(f"{clip} is no dataset, and those options are for one.")
         _require_readable([clip], finished.medium)
         return load(run, device=device).trace(
@@ -159,6 +162,7 @@ def trace(
             counterfactual=counterfactual,
             scored=scored,
             contrast=contrast,
+            top=top,
             progress=progress,
         )
     from earwire.question.targets import two_labels

@@ -11,12 +11,15 @@ import torch
 from earwire.datasets.checks import require_unchanged
 from earwire.datasets.dataset import Clip
 from earwire.errors import EarwireError
+from earwire.explain.leading import leading_effects
 from earwire.explain.patching import PatchMap
 from earwire.explain.tracing import Tracer
+from earwire.graph.graph import Graph
 from earwire.model.memory import must_fit
 from earwire.model.packed import Frames, Packed
 from earwire.model.parts import Node
 from earwire.model.passes.compact import Cut
+from earwire.progress import Report
 from earwire.question.masked_model import CircuitPass, MaskedModel
 from earwire.question.targets import Answer, Contrast
 from earwire.shapes import Float
@@ -112,6 +115,13 @@ class Response(Generic[C]):
         """To measure each edge's effect on a `contrast`, under the kind of `cut` with this name."""
         with must_fit(f"Tracing {self.utterance.name}"):
             return Tracer(self._carrying(cut), contrast)
+
+    def traced(
+        self, graph: Graph, contrast: Contrast, cut: str | None, top: int | None, report: Report
+    ) -> Graph:
+        """The circuit's `graph` under this utterance's effects. See `leading_effects`."""
+        with must_fit(f"Tracing {self.utterance.name}"):
+            return leading_effects(self._carrying(cut), graph, contrast, top, report)
 
     def _carrying(self, cut: str | None, other: Frames | None = None) -> CircuitPass:
         uncut = self.uncut

@@ -229,6 +229,12 @@ def trace(answer: Any) -> str:
         f"The largest effects of {len(answer.edges):,} live edges (--json lists all):",
         _table(rows),
     ]
+    count = len(answer.edges)
+    if (cut := sum(edge["measured"] for edge in answer.edges)) < count:
+        lines.append(
+            f"{cut:,} edges were cut. The others' effects are estimates, which may miss a large "
+            f"one: --top {count} cuts all."
+        )
     return "\n".join(lines)
 
 

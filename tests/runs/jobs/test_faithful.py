@@ -272,8 +272,11 @@ def test_a_long_pair_is_traced_with_no_gradient_and_to_the_same_effects(
     faithful, pairs, monkeypatch
 ):
     def effects():
-        edges = earwire.trace(faithful["path"], pairs.parent / "lo/0.wav")["edges"]
-        return {(edge["source"], edge["target"]): edge["effect"] for edge in edges}
+        circuit = earwire.load(faithful["path"])
+        response = circuit.respond(pairs.parent / "lo/0.wav")
+        tracer = response.tracer(circuit.question.contrast(*circuit.labels[:2]))
+        tracer.advance()
+        return tracer.effects
 
     usual = effects()
     monkeypatch.setattr(paths, "_MOST_GUESSED_VALUES", 0)
