@@ -42,11 +42,11 @@ def write_about(folder: Path) -> None:
 
 
 def record(scratch: Path) -> None:
-    from make_homophones import TEST_VOICE, VOICES, resampled, voice_at
     from piper import SynthesisConfig
+    from voices import PIPER, resampled, voice_at
 
-    for name, place in (VOICES | TEST_VOICE).items():
-        voice = voice_at(place)
+    for name in CUTS:
+        voice = voice_at(PIPER[name])
         recordings = FOLDER / "recordings" / name
         for word in (*CUTS[name], "bay", "pay"):
             config = SynthesisConfig(noise_scale=0, noise_w_scale=0)

@@ -1,26 +1,27 @@
 """Synthesise pairs in which one recording is "see" after one context and "sea" after another.
 
     pip install piper-tts onnx huggingface_hub
-    python assets/make_homophones.py FOLDER
+    python assets/make_homophones.py KOKORO_VOICES FOLDER
 
-Two Piper voices speak the training sentences, and a third the test sentences, which are others. The
-first few test pairs are also written to `assets/demo-pairs`.
+Kokoro's 28 English voices speak the training sentences, and two Piper voices those for validation.
+Three more Piper voices speak the test sentences, which are others. Pace and length vary from pair
+to pair. KOKORO_VOICES is the folder `voices` of the model, with files such as `af_bella.bin`.
+
+If `assets/demo-pairs` is missing, it is made too: a few test sentences, all of one length.
 """
 
+import argparse
 import csv
 import json
 import random
-import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from audio_files import RATE, write
-from huggingface_hub import hf_hub_download
-from piper import PiperVoice, SynthesisConfig
+from voices import Voice, kokoro_voices, piper_voice
 
-VOICES = {"john": "en_US/john/medium", "cori": "en_GB/cori/high"}
-TEST_VOICE = {"ljspeech": "en_US/ljspeech/medium"}
 CONTEXTS = {
     "see": "I want to, you will, we could not, they came to, did you, let me, he went to, can you, "
     "she did not, now I, I hope to, we shall, as you can, he could, they never, come and, "
@@ -37,73 +38,104 @@ CONTEXTS = {
     "beside the, the bright blue, a heavy, boats on the, the dark, upon the, the southern, "
     "fell into the, a smooth, beneath the, the raging, far from the",
 }
-TRAINING_SENTENCES, TAKES, SHIPPED = 36, 2, 4
-CONTEXT = 15_360
-TARGET = 7_040
-# The splice lies late in the /s/, and wav2vec 2.0 writes the S up to 0.1 s before it.
-SCORED_FROM = 0.84
-CREDIT = "Synthesised from earwire's own sentences with Piper's voices john, cori and ljspeech"
+TRAINING_SENTENCES = 36
+VALIDATION_VOICES = ("kristin", "norman")
+TEST_VOICES = ("john", "cori", "ljspeech")
+# For each voice. Every pair is listed both ways round.
+PAIRS = {"train": 4, "validation": 10, "test": 16}
+# wav2vec 2.0 writes the S up to 0.1 s before the splice.
+SCORED_BEFORE = 0.12
+COLUMNS = "path counterfactual correct wrong start counterfactual_start speaker split"
+CREDIT = "Synthesised from earwire's own sentences with voices of Kokoro and Piper"
 
 
-def voice_at(place: str) -> PiperVoice:
-    file = f"en/{place}/{place.replace('/', '-')}.onnx"
-    model, config = (hf_hub_download("rhasspy/piper-voices", file + end) for end in ("", ".json"))
-    return PiperVoice.load(model, config, include_alignments=True)
+@dataclass(frozen=True)
+class Lengths:
+    """In seconds, before and after the splice."""
+
+    context: float
+    word: float
 
 
-def resampled(samples: np.ndarray, rate: int) -> np.ndarray:
-    count = round(len(samples) * RATE / rate)
-    return np.fft.irfft(np.fft.rfft(samples), count) * count / len(samples)
+def write_pair(
+    folder: Path,
+    voice: Voice,
+    contexts: dict[str, str],
+    number: int,
+    chance: random.Random,
+    lengths: Lengths | None = None,
+) -> list[list[object]]:
+    """Gives its two rows, without their split."""
+    pace = chance.uniform(0.8, 1.2)
+    said = {word: voice.split_in_s(f"{words} {word}.", pace) for word, words in contexts.items()}
+    if lengths is None:
+        longest = max(len(context) for context, _ in said.values()) / RATE
+        context_frames = round(50 * (longest + chance.uniform(0.02, 0.3)))
+        lengths = Lengths(context=context_frames / 50, word=chance.uniform(0.36, 0.48))
+    before = round(lengths.context * RATE)
+    after = round(lengths.word * RATE)
+    _, recording = said[chance.choice(list(said))]
+    recording = np.pad(recording, (0, after))[:after]
+
+    files = {}
+    for word, (context, _) in said.items():
+        files[word] = f"{word}/{voice.name}_{number}_{contexts[word].replace(' ', '-')}.flac"
+        padded = np.pad(context, (before, 0))[-before:]
+        write(folder / files[word], np.concatenate([padded, recording]))
+    start = round(lengths.context - SCORED_BEFORE, 2)
+    return [
+        [files[word], files[other], word, other, start, start, voice.name]
+        for word, other in (("see", "sea"), ("sea", "see"))
+    ]
 
 
-def spoken(voice: PiperVoice, context: str, word: str, pace: float) -> list[np.ndarray]:
-    """The context and the word, each at its fixed length.
-
-    They are cut apart where Piper's alignment puts the /s/, which is late in its hiss.
-    """
-    while True:
-        config = SynthesisConfig(length_scale=pace)
-        (said,) = voice.synthesize(f"{context} {word}.", config, include_alignments=True)
-        phones = said.phoneme_alignments
-        last = max(place for place, phone in enumerate(phones) if phone.phoneme == "s")
-        cut = sum(int(phone.num_samples) for phone in phones[:last]) * RATE // said.sample_rate
-        if cut <= CONTEXT:
-            break
-        pace *= 0.92
-    samples = 0.5 * resampled(said.audio_float_array, said.sample_rate)
-    after = np.pad(samples[cut:], (0, TARGET))[:TARGET]
-    return [np.pad(samples[:cut], (CONTEXT - cut, 0)), after]
+def contexts_for(split: str, count: int, chance: random.Random) -> list[dict[str, str]]:
+    """None recurs until all of the split's have been used."""
+    own = slice(TRAINING_SENTENCES, None) if split == "test" else slice(TRAINING_SENTENCES)
+    drawn = []
+    for text in CONTEXTS.values():
+        every = text.split(", ")[own]
+        drawn.append(
+            [one for _ in range(count) for one in chance.sample(every, len(every))][:count]
+        )
+    return [dict(zip(CONTEXTS, both, strict=True)) for both in zip(*drawn, strict=True)]
 
 
 def write_table(folder: Path, rows: list[list[object]]) -> None:
-    header = "path counterfactual correct wrong start counterfactual_start speaker split"
     with (folder / "pairs.csv").open("w", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerows(row[: len(rows[0])] for row in [header.split(), *rows])
+        table.writerows([COLUMNS.split()[: len(rows[0])], *rows])
     (folder / "about.json").write_text(json.dumps({"synthetic": True, "credit": CREDIT}) + "\n")
 
 
-if __name__ == "__main__":
-    folder, shipped = Path(sys.argv[1]), Path(__file__).parent / "demo-pairs"
-    chance, rows, few = random.Random(0), [], []
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kokoro_voices", type=Path)
+    parser.add_argument("folder", type=Path)
+    options = parser.parse_args()
+    chance = random.Random(0)
     onnxruntime.set_seed(0)
-    for name, place in (VOICES | TEST_VOICE).items():
-        voice, split = voice_at(place), "test" if name in TEST_VOICE else "train"
-        own = slice(TRAINING_SENTENCES, None) if split == "test" else slice(TRAINING_SENTENCES)
-        for take in range(TAKES * (1 + (split == "test"))):
-            lists = [text.split(", ")[own] for text in CONTEXTS.values()]
-            for contexts in zip(*(chance.sample(each, len(each)) for each in lists), strict=True):
-                pace, sides = chance.uniform(0.9, 1.1), dict(zip(CONTEXTS, contexts, strict=True))
-                said = {word: spoken(voice, context, word, pace) for word, context in sides.items()}
-                target = said[chance.choice(list(sides))][1]
-                files = {
-                    w: f"{w}/{name}_{take}_{c.replace(' ', '-')}.flac" for w, c in sides.items()
-                }
-                start, ships = SCORED_FROM, split == "test" and len(few) < 2 * SHIPPED
-                for word, other in (("see", "sea"), ("sea", "see")):
-                    rows.append([files[word], files[other], word, other, start, start, name, split])
-                    few += [rows[-1][:-1]] * ships
-                    for root in (folder, shipped)[: 1 + ships]:
-                        write(root / files[word], np.concatenate([said[word][0], target]))
-    write_table(folder, rows)
-    write_table(shipped, few)
+    voices = {
+        "train": kokoro_voices(options.kokoro_voices),
+        "validation": [piper_voice(name) for name in VALIDATION_VOICES],
+        "test": [piper_voice(name) for name in TEST_VOICES],
+    }
+    rows = []
+    for split, speakers in voices.items():
+        sentences = iter(contexts_for(split, PAIRS[split] * len(speakers), chance))
+        for voice in speakers:
+            for number in range(PAIRS[split]):
+                both = write_pair(options.folder, voice, next(sentences), number, chance)
+                rows += [[*row, split] for row in both]
+    write_table(options.folder, rows)
+
+    demo = Path(__file__).parent / "demo-pairs"
+    if not demo.exists():
+        rows = []
+        for contexts in contexts_for("test", 4, chance):
+            rows += write_pair(demo, voices["test"][-1], contexts, 0, chance, Lengths(0.96, 0.44))
+        write_table(demo, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,8 +1,9 @@
 """Write the prompts for indirect object identification: python assets/make_ioi.py
 
 The task is that of Wang et al. (2022): two people are named, one of them again as the subject, and
-the sentence should end with the other. Half the prompts name the answer first. A counterfactual is
-the same sentence with the other person as its subject, as in MIB (Mueller et al. 2025).
+the sentence should end with the other. Half the prompts name the answer first. The two sets have
+the same prompts. In `ioi`, a counterfactual has the other person as its subject, as in MIB (Mueller
+et al. 2025). In `ioi-abc` it has three other names, as in Wang et al. and in Edge Pruning.
 """
 
 import csv
@@ -28,21 +29,36 @@ TEMPLATES = (
 )
 COUNT = 1200
 
+
+def write_set(name: str, answers: dict[str, tuple[str, str]], counterfactuals: list[str]) -> None:
+    folder = Path(__file__).parent / name
+    folder.mkdir(exist_ok=True)
+    with (folder / "prompts.csv").open("w", newline="") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["prompt", "correct", "wrong", "counterfactual"])
+        for (prompt, both), other in zip(answers.items(), counterfactuals, strict=True):
+            table.writerow([prompt, *both, other])
+    about = {"synthetic": True, "credit": "earwire's templates for the task of Wang et al. (2022)"}
+    (folder / "about.json").write_text(json.dumps(about) + "\n")
+
+
+def flipped(prompt: str, answer: str, subject: str) -> str:
+    return f" {answer} ".join(prompt.rsplit(f" {subject} ", 1))
+
+
+def with_strangers(prompt: str, named: tuple[str, str], rng: random.Random) -> str:
+    strangers = iter(rng.sample([name for name in NAMES.split() if name not in named], 3))
+    return " ".join(next(strangers) if word in named else word for word in prompt.split())
+
+
 if __name__ == "__main__":
-    rng, rows = random.Random(0), {}
+    rng = random.Random(0)
+    rows: dict[str, tuple[str, str]] = {}
     while len(rows) < COUNT:
         answer, subject = rng.sample(NAMES.split(), 2)
         a, b = (answer, subject) if len(rows) % 2 else (subject, answer)
         words = {"place": rng.choice(PLACES.split()), "thing": rng.choice(THINGS.split())}
         template = TEMPLATES[len(rows) // 2 % len(TEMPLATES)]
         rows[template.format(a=a, b=b, subject=subject, **words)] = (answer, subject)
-    folder = Path(__file__).parent / "ioi"
-    folder.mkdir(exist_ok=True)
-    with (folder / "prompts.csv").open("w", newline="") as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(["prompt", "correct", "wrong", "counterfactual"])
-        for prompt, (other, subject) in rows.items():
-            flipped = f" {other} ".join(prompt.rsplit(f" {subject} ", 1))
-            table.writerow([prompt, other, subject, flipped])
-    about = {"synthetic": True, "credit": "earwire's templates for the task of Wang et al. (2022)"}
-    (folder / "about.json").write_text(json.dumps(about) + "\n")
+    write_set("ioi", rows, [flipped(prompt, *named) for prompt, named in rows.items()])
+    write_set("ioi-abc", rows, [with_strangers(*row, rng) for row in rows.items()])

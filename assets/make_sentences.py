@@ -76,7 +76,7 @@ def write_mp3(path: Path, samples: np.ndarray) -> None:
 
 def speak() -> None:
     import onnxruntime
-    from make_homophones import resampled, voice_at
+    from voices import resampled, voice_at
 
     onnxruntime.set_seed(0)
     for name, place in VOICES.items():

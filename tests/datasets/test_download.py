@@ -63,7 +63,7 @@ def test_a_broken_download_goes_on_and_is_then_kept(serve, resumes):
     server.resumes, server.hang_up_after = resumes, 500
     with pytest.raises(EarwireError, match="same command"):
         download.download("speech-commands-v2")
-    assert list(known_datasets()) == ["demo", "demo-words", "demo-pairs", "ioi"]
+    assert list(known_datasets()) == ["demo", "demo-words", "demo-pairs", "ioi", "ioi-abc"]
     server.hang_up_after, steps = None, []
     path = download.download("speech-commands-v2", lambda *step: steps.append(step))
     assert {name: (path / name).read_bytes() for name in FILES} == FILES

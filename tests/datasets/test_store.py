@@ -36,6 +36,7 @@ def test_an_upload_overwrites_nothing():
         "demo-words",
         "demo-pairs",
         "ioi",
+        "ioi-abc",
         "demo-2",
         "x",
         "x-2",
@@ -45,7 +46,7 @@ def test_an_upload_overwrites_nothing():
 def test_an_unlabelled_upload_is_refused():
     with pytest.raises(EarwireError, match=r"a\.wav"):
         save_upload("x", [("a.wav", b"", " ", None)])
-    assert list(known_datasets()) == ["demo", "demo-words", "demo-pairs", "ioi"]
+    assert list(known_datasets()) == ["demo", "demo-words", "demo-pairs", "ioi", "ioi-abc"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from earwire.speech.medium import SPEECH, TEXT, Medium
 from earwire.storage import read_json, write_bytes, write_json
 from earwire.windows import is_device, is_link, move, name_fault, remove
 
-_SHIPPED = ("demo", "demo-words", "demo-pairs", "ioi")
+_SHIPPED = ("demo", "demo-words", "demo-pairs", "ioi", "ioi-abc")
 # Lists the files of a dataset that earwire wrote. Removing the dataset deletes no other.
 _WRITTEN = ".earwire-files.json"
 
