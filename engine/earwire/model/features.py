@@ -1,6 +1,7 @@
 """Each clip's front-end output: computed once, kept on disk, and served in batches."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from earwire.model.memory import FrameLimit, free_bytes, must_fit
 from earwire.model.model import Model
 from earwire.model.packed import Packed
 from earwire.model.placing import upload
+from earwire.model.products import rounding_allowed
 from earwire.model.shards import CachedFrames, is_rounded
 from earwire.progress import Progress, Report, silent
 from earwire.shapes import Float, Int
@@ -26,7 +28,8 @@ def front_end_outputs(model: Model, clips: Sequence[Clip], report: Report) -> Ca
     def compute(index: int) -> Tensor:
         clip = clips[index]
         content = model.content_of(clip)
-        with must_fit(f"The clip {clip.name}"):
+        precision = rounding_allowed(model.device) if is_rounded(clip) else nullcontext()
+        with must_fit(f"The clip {clip.name}"), precision:
             frames = model.front_end(content)
         return frames.half() if is_rounded(clip) else frames
 

@@ -84,8 +84,9 @@ def product(
     """
     rows = matrix.shape[-2]
     if rounds(x, rows):
-        y = x.bfloat16() @ matrix.bfloat16().mT
-        return y.float() if bias is None else y + bias.unsqueeze(-2)
+        y = _rounded_product(x, matrix).float()
+        return y if bias is None else y.add_(bias.unsqueeze(-2))
+    matrix = matrix.to(x.dtype)
     if not suits_onednn(x, rows):
         y = x @ matrix.mT
         return y if bias is None else y.add_(bias.unsqueeze(-2))
@@ -93,6 +94,27 @@ def product(
         return _by_onednn(x, matrix, bias)
     parts = list(map(_by_onednn, x, matrix, [None] * len(x) if bias is None else bias))
     return parts[0][None] if len(parts) == 1 else torch.stack(parts)
+
+
+def write_product(
+    out: Float[Tensor, "frame row"],
+    x: Float[Tensor, "frame column"],
+    matrix: Float[Tensor, "row column"],
+    accumulates: bool = False,
+) -> None:
+    """Put the `product` in `out` or, if it `accumulates`, add it to that."""
+    if not suits_onednn(x, len(matrix)):
+        out.addmm_(x, matrix.T.to(x.dtype), beta=int(accumulates))
+        return
+    y = _rounded_product(x, matrix) if is_rounding() else product(x, matrix)
+    if accumulates:
+        out += y
+    else:
+        out.copy_(y)
+
+
+def _rounded_product(x: Tensor, matrix: Tensor) -> Tensor:
+    return x.to(torch.bfloat16, memory_format=torch.contiguous_format) @ matrix.bfloat16().mT
 
 
 def _by_onednn(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:

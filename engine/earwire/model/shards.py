@@ -54,7 +54,7 @@ def _places_in(shard: Path) -> dict[str, Place]:
 
 
 def is_rounded(clip: Clip) -> bool:
-    """Sound that only the search meets is kept in half precision. What is tested stays exact."""
+    """Sound that only the search meets may be rounded. What is tested stays exact."""
     return clip.prompt is None and clip.split in ("train", "validation")
 
 

@@ -14,8 +14,8 @@ from earwire.model import native
 from earwire.model.features import Features
 from earwire.model.model import Model
 from earwire.model.packed import Packed
-from earwire.model.products import has_bfloat16
-from earwire.progress import Report, silent
+from earwire.model.products import has_bfloat16, rounding_allowed
+from earwire.progress import Progress, Report, silent
 from earwire.question.network import Network
 from earwire.question.probe import fit_readout, random_readout
 from earwire.question.question import Question
@@ -115,8 +115,18 @@ class Examples:
 
     def _rows(self, pool: Callable[[Packed], Pooled], stage: str = "") -> Pooled:
         """In the order of `pooled`."""
-        clips = self.fitted + self.validation + self.dataset.indices("test")
-        return self.features.map(pool, clips, self.report if stage else silent, stage)
+        seen = self.fitted + self.validation
+        test = self.dataset.indices("test")
+
+        def rows_of(clips: list[int], before: int) -> Pooled:
+            def report(progress: Progress) -> None:
+                self.report(Progress(stage, before + progress.done, len(seen) + len(test)))
+
+            return self.features.map(pool, clips, report if stage else silent)
+
+        with rounding_allowed(self.model.device):
+            rows = rows_of(seen, before=0)
+        return torch.cat([rows, rows_of(test, before=len(seen))]) if test else rows
 
     def _fit(self, rows: Pooled) -> LinearReadout:
         return self._linear_head(self.task, rows, self.fitted, self.validation)

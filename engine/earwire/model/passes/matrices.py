@@ -17,8 +17,12 @@ def masked_matrix(
     mask: Bool[Tensor, " weight"] | None,
     places: Int[Tensor, "row kept"] | None = None,
     columns: int | None = None,
+    rounded: Float[Tensor, " weight"] | None = None,
 ) -> Stack:
-    """A stack of one. With `places`, the slot holds only those of the matrix's `columns`."""
+    """A stack of one. With `places`, the slot holds only those of the matrix's `columns`.
+
+    If the weights are also given `rounded`, a dense matrix is made of those.
+    """
     matrix = slot.matrix(weights)
     bias = slot.bias(weights)[None]
     if mask is None:
@@ -35,7 +39,7 @@ def masked_matrix(
             values = matrix.new_empty(live)
             native.call("fill_rows", on, matrix, places, *matrix.shape, starts, index, values)
             return SparseStack(starts, index, values, bias, columns)
-    matrix = matrix * on
+    matrix = slot.matrix(weights if rounded is None else rounded) * on
     if places is not None:
         matrix = matrix.new_zeros(slot.rows, columns).scatter_(1, places.long(), matrix)
     return DenseStack(matrix[None], bias)

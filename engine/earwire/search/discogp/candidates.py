@@ -6,6 +6,7 @@ with narrower matrices. With few candidates, a step never touches the other weig
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from earwire.model import native
 from earwire.model.blocks import Slot
 from earwire.model.passes.matrices import masked_matrix
 from earwire.model.passes.stack import SPARSE_BELOW, Stack
+from earwire.model.products import product, write_product
 from earwire.search.discogp.trimmed import Trimmed
 from earwire.shapes import Bool, Float, Int
 
@@ -57,9 +59,22 @@ class Candidates:
     def _chosen(self, slot: Slot, matrix: Tensor) -> Tensor:
         return matrix.gather(1, self._places[slot].long()) if slot in self._places else matrix
 
-    def matrix(self, slot: Slot, mask: Bool[Tensor, " candidate"]) -> Stack:
+    def matrix(
+        self, slot: Slot, mask: Bool[Tensor, " candidate"], is_rounded: bool = False
+    ) -> Stack:
         places = self._places.get(slot)
-        return masked_matrix(self._slots[slot], self.values, mask, places, slot.columns)
+        rounded = self._rounded if is_rounded else None
+        return masked_matrix(self._slots[slot], self.values, mask, places, slot.columns, rounded)
+
+    @cached_property
+    def _rounded(self) -> Float[Tensor, " candidate"]:
+        return self.values.bfloat16()
+
+    def flip(self, slot: Slot, masked: Float[Tensor, "row column"]) -> None:
+        """Turn a layer's masked matrix into its complement's."""
+        is_at_hand = masked.dtype == torch.bfloat16 and not self._places
+        dense = slot.matrix(self._rounded if is_at_hand else self.layers.weights)
+        torch.sub(dense.to(masked.dtype), masked, out=masked)
 
     def add_gradient(
         self,
@@ -74,7 +89,7 @@ class Candidates:
         matrix = narrow.matrix(gradient)
         narrow.bias(gradient).addmv_(dy.T, dy.new_ones(len(dy)), beta=int(accumulates))
         if slot not in self._places:
-            matrix.addmm_(dy.T, x, beta=int(accumulates))
+            write_product(matrix, dy.T, x.T, accumulates)
             return
         if not accumulates:
             matrix.zero_()
@@ -82,7 +97,7 @@ class Candidates:
             factors = (dy.contiguous(), x.contiguous(), len(x), slot.rows, slot.columns)
             native.call("sampled_product", *factors, self._places[slot], narrow.columns, matrix)
         else:
-            matrix += self._chosen(slot, dy.T @ x)
+            matrix += self._chosen(slot, product(dy.T, x.T))
 
     def among_all(self, mask: Bool[Tensor, " candidate"]) -> Bool[Tensor, " weight"]:
         if not self._places:

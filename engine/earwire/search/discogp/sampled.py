@@ -8,6 +8,7 @@ from torch import Tensor
 
 from earwire.model.blocks import Slot
 from earwire.model.passes.stack import DenseStack, Layer, SparseStack, Stack
+from earwire.model.products import rounds, write_product
 from earwire.search.discogp.candidates import Candidates
 from earwire.search.discogp.whitening import Whitener
 from earwire.search.phase import Tensors, capped
@@ -74,40 +75,40 @@ class SampledWeights:
 
         return into, out
 
-    def _masked(self, slot: Slot) -> Stack:
+    def _masked(self, slot: Slot, is_rounded: bool) -> Stack:
         if slot in self.sparse:
             return self.sparse.pop(slot)
-        masked = self.candidates.matrix(slot, self.mask)
+        masked = self.candidates.matrix(slot, self.mask, is_rounded)
         if isinstance(masked, SparseStack):
             self.sparse[slot] = masked
         return masked
 
     def product(self, slot: Slot, x: Float[Tensor, "frame _"], back: bool) -> Tensor:
         """The layer's output or, going `back`, its input's gradient."""
-        masked = self._masked(slot)
+        outputs = slot.columns if back else slot.rows
+        masked = self._masked(slot, rounds(x, outputs))
         split = self.complement_start or len(x)
-        dense_matrix = slot.matrix(self.layers.weights)
         dense_bias = slot.bias(self.layers.weights)
+
+        def multiply(y: Tensor, frames: slice, matrix: Tensor, bias: Tensor, adds: bool) -> None:
+            write_product(y[frames], x[frames], matrix.T if back else matrix, adds)
+            if not back:
+                y[frames] += bias
+
+        complement = slice(split, None)
         if not isinstance(masked, DenseStack):
             y = (masked.back if back else masked)(x[None]).squeeze(0)
             if split < len(x):
-                y[split:].addmm_(x[split:], dense_matrix if back else dense_matrix.T, beta=-1)
-                y[split:] += 0 if back else dense_bias
+                y[complement].neg_()
+                multiply(y, complement, slot.matrix(self.layers.weights), dense_bias, adds=True)
             return y
 
-        y = x.new_empty(len(x), slot.columns if back else slot.rows)
-
-        def multiply(frames: slice, matrix: Tensor, bias: Tensor) -> None:
-            if back:
-                torch.mm(x[frames], matrix, out=y[frames])
-            else:
-                torch.addmm(bias, x[frames], matrix.T, out=y[frames])
-
+        y = x.new_empty(len(x), outputs)
         matrix = masked.matrices[0]
-        multiply(slice(split), matrix, masked.bias[0])
+        multiply(y, slice(split), matrix, masked.bias[0], adds=False)
         if split < len(x):
-            torch.sub(dense_matrix, matrix, out=matrix)
-            multiply(slice(split, None), matrix, dense_bias - masked.bias[0])
+            self.candidates.flip(slot, matrix)
+            multiply(y, complement, matrix, dense_bias - masked.bias[0], adds=False)
         return y
 
     def add_gradient(
