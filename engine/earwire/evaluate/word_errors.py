@@ -1,6 +1,5 @@
 """A model's errors over a corpus, against its transcripts."""
 
-import shlex
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from earwire.speech.audio import read_audio, read_native, recording_seconds
 from earwire.speech.phones import is_noise, is_pause
 from earwire.speech.textgrid import Tier, fitted_to_file, read_tiers
 from earwire.spreadsheet import Row, tidy_rows
+from earwire.windows import as_typed
 from earwire.wording import Notes, count, left_out, refuse, some
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def _row(piece: Transcribed, wrong: "WrongWords", options: Sequence[str]) -> Row
         "said": " ".join(wrong.said),
         "written": " ".join(wrong.written),
         "margin": wrong.margin,
-        "explain": wrong.against and shlex.join([*words, "--against", wrong.against, *options]),
+        "explain": wrong.against and as_typed([*words, "--against", wrong.against, *options]),
     }
 
 

@@ -3,25 +3,48 @@
 
    Step j adds the gated sources bounds[j] to bounds[j + 1] - 1 and then, if `normed`, applies
    norms[j + 1]; norms[0] is the identity. Source s of frame f lies at sources[s] + f * strides[s],
-   and frame f uses the set of gates numbered sets[f]. Several readers go together, so that one
-   load of a source serves them all. If `rounded`, the sources, the streams and the streams'
-   gradients are in bfloat16. */
+   and frame f uses the set of gates numbered sets[f]. If `rounded`, the sources, the streams and
+   the streams' gradients are in bfloat16.
+
+   Some sources are `shared`: every reader has them, at a gate of 1. The stream of those alone, the
+   base, is computed once, and a reader leaves it only at the step of its first source of its own.
+   Readers that leave at about the same step go together, so that one load serves them all. */
 #include "vectors.h"
 
-enum { MOST = LANES == 16 ? 6 : 3 };
+enum { MOST = LANES == 16 ? 6 : 3, AHEAD = 2 };
 
 typedef struct {
     const char *const *sources;
     const int64_t *strides, *bounds;
-    const float *norms, *start;
+    const float *shared, *norms, *start;
     int64_t steps, width, normed, centred;
     float eps;
     int64_t rounded;
 } Plan;
 
 #define PLAN const char *const *sources, const int64_t *strides, const int64_t *bounds, \
-             const float *norms, const float *start, int64_t steps, int64_t width, \
-             int64_t normed, int64_t centred, float eps, int64_t rounded
+             const float *shared, const float *norms, const float *start, int64_t steps, \
+             int64_t width, int64_t normed, int64_t centred, float eps, int64_t rounded
+#define PLANNED {sources, strides, bounds, shared, norms, start, steps, width, normed, centred, eps, rounded}
+
+/* What one thread knows of the frame that it is at. */
+typedef struct {
+    int64_t number, frames, readers;
+    /* Of its set of gates: whether any reader has each source, each reader's first step of its
+       own, and the readers in the order of those. */
+    const float *gates;
+    int *is_read, *first, *order;
+    /* Each source's values, and the base's sums and their moments at each step. */
+    const float **rows;
+    float *base;
+    Standard (*base_standards)[MOST];
+} Frame;
+
+#define FRAME(name)                                                                   \
+    int is_read[count + 1], first[readers], order[readers];                           \
+    const float *rows[count + 1];                                                     \
+    Standard base_standards[steps + 1][MOST];                                         \
+    Frame name = {0, frames, readers, 0, is_read, first, order, rows, memory, base_standards}
 
 /* A row of `width` values, from place `at` of an array in the plan's precision. */
 INLINE float *read_row(const Plan *p, float *restrict to, const void *from, int64_t at) {
@@ -44,23 +67,32 @@ INLINE void write_row(const Plan *p, void *to, int64_t at, const float *restrict
     }
 }
 
-/* Each step's sums, before its norm, go to `sums` (`apart` 0: all to one place), and their
-   moments to `standards`. One pass applies a norm, adds the next sources and gathers moments. */
-INLINE void run(const Plan *p, const int R, const float *gates, const float *const *rows, float *sums,
-                int64_t apart, Standard (*standards)[MOST]) {
+/* Asks for memory that will soon be read. */
+INLINE void prefetch(const void *from, int64_t bytes) {
+    for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch((const char *)from + i, 0, 2);
+}
+
+/* R readers from step `first` on, where they hold `before`. Of the shared sources they add only
+   those from `shared_from` on. Each step's sums, before its norm, go to `sums` (`apart` 0: all to
+   one place), and their moments to `standards`. One pass applies a norm, adds the next sources and
+   gathers moments. */
+INLINE void run(const Plan *p, const int R, const float *const *gates, const float *const *rows,
+                int64_t first, const float *before, int64_t shared_from, float *sums, int64_t apart,
+                Standard (*standards)[MOST]) {
     const int64_t n = p->width, count = p->bounds[p->steps];
-    const float *open[count + 1], *before = p->start;
+    const float *open[count + 1];
     float gate[count + 1][MOST];
-    EACH(r, R) standards[0][r] = (Standard){0, 1};
-    for (int64_t j = 0; j < p->steps; before = sums, sums += apart, j++) {
-        int64_t used = 0, step = j ? n : 0;
+    EACH(r, R) standards[first][r] = (Standard){0, 1};
+    sums += first * apart;
+    for (int64_t j = first; j < p->steps; before = sums, sums += apart, j++) {
+        int64_t used = 0, step = j > first ? n : 0;
         for (int64_t s = p->bounds[j]; s < p->bounds[j + 1]; s++) {
             int any = 0;
-            EACH(r, R) any |= (gate[used][r] = gates[r * count + s]) != 0;
+            EACH(r, R) any |= (gate[used][r] = gates[r][s]) != 0;
             open[used] = rows[s];
-            used += any;
+            used += any && !(p->shared[s] && s < shared_from);
         }
-        const float *gain = p->norms + 2 * j * n, *shift = gain + n;
+        const float *gain = p->norms + (j > first ? 2 * j * n : 0), *shift = gain + n;
         const Standard *was = standards[j];
         vec sum[MOST] = {{0}}, squares[MOST] = {{0}};
         STRETCHES(n, 2 * LANES,
@@ -85,21 +117,30 @@ INLINE void run(const Plan *p, const int R, const float *gates, const float *con
     }
 }
 
-/* R readers' streams in one frame, after the last norm. They lie `apart` in `streams`, from
-   place `at`. */
-INLINE void forward(const Plan *p, const int R, const float *gates, const float *const *rows,
-                    float *sums, void *streams, int64_t at, int64_t apart) {
+/* The same for these `readers`, from where the first of them leaves the base. Gives that step. */
+INLINE int64_t leave_base(const Plan *p, const int R, const Frame *frame, const int *readers,
+                          const float **gates, float *sums, int64_t apart, Standard (*standards)[MOST]) {
+    const int64_t first = frame->first[readers[0]];
+    EACH(r, R) gates[r] = frame->gates + readers[r] * p->bounds[p->steps];
+    run(p, R, gates, frame->rows, first, frame->base + first * p->width, p->bounds[first + 1], sums,
+        apart, standards);
+    return first;
+}
+
+/* Writes these readers' streams in one frame, after the last norm. */
+INLINE void forward(const Plan *p, const int R, const Frame *frame, const int *readers, float *sums,
+                    void *streams) {
     const int64_t n = p->width;
-    const float *gain = p->norms + 2 * p->steps * n;
+    const float *gain = p->norms + 2 * p->steps * n, *gates[MOST];
     Standard standards[p->steps + 1][MOST];
-    run(p, R, gates, rows, sums, 0, standards);
+    leave_base(p, R, frame, readers, gates, sums, 0, standards);
     EACH(r, R) {
         Standard s = standards[p->steps][r];
         STRETCHES(n, LANES,
             vec unit = (load(sums + r * n + i, left) - s.mean) * s.scale;
             store(sums + r * n + i, unit * load(gain + i, left) + load(gain + n + i, left), left);
         )
-        write_row(p, streams, at + r * apart, sums + r * n);
+        write_row(p, streams, (readers[r] * frame->frames + frame->number) * n, sums + r * n);
     }
 }
 
@@ -125,29 +166,34 @@ INLINE int is_zero(const float *x, int64_t n) {
     return !n;
 }
 
-/* Computes R readers' sums in one frame again, and walks their gradients `d` back through the steps. */
-INLINE void backward(const Plan *p, const int R, const float *gates, const float *const *rows,
-                     float *d, const void *d_streams, int64_t at, int64_t apart,
-                     float *const *d_rows, float *d_gates, int64_t lazy) {
-    const int64_t n = p->width, count = p->bounds[p->steps];
+/* Computes these readers' sums in one frame again, and walks their gradients `d` back through the
+   steps: `into_base` too, or only as far as they left it. */
+INLINE void backward(const Plan *p, const int R, const Frame *frame, const int *readers, float *d,
+                     const void *d_streams, float *const *d_rows, float *d_gates, int64_t lazy,
+                     int into_base) {
+    const int64_t n = p->width, count = p->bounds[p->steps], size = p->rounded ? 2 : 4;
+    const float *gates[MOST];
     float *sums = d + MOST * n;
     Standard standards[p->steps + 1][MOST];
-    run(p, R, gates, rows, sums, R * n, standards);
-    EACH(r, R) read_row(p, d + r * n, d_streams, at + r * apart);
-    for (int64_t j = p->steps - 1; j >= 0; j--) {
+    int64_t places[MOST];
+    EACH(r, R) places[r] = (readers[r] * frame->frames + frame->number) * n;
+    EACH(r, R) prefetch((const char *)d_streams + places[r] * size, n * size);
+    const int64_t first = leave_base(p, R, frame, readers, gates, sums, R * n, standards);
+    EACH(r, R) read_row(p, d + r * n, d_streams, places[r]);
+    for (int64_t j = p->steps - 1; j >= (into_base ? 0 : first); j--) {
         const float *gain = p->norms + 2 * (j + 1) * n;
         const int shiftless = j < p->steps - 1 && is_zero(gain + n, n); /* see _after in mixing.py */
         for (int r = 0; r < R && p->normed; r++) {
-            const float *x = sums + (j * R + r) * n;
-            unnormalise(p, d + r * n, x, gain,
-                        shiftless && is_zero(x, n) ? (Standard){0, 1} : standards[j + 1][r]);
+            const float *x = j < first ? frame->base + j * n : sums + (j * R + r) * n;
+            const Standard moments = j < first ? frame->base_standards[j + 1][0] : standards[j + 1][r];
+            unnormalise(p, d + r * n, x, gain, shiftless && is_zero(x, n) ? (Standard){0, 1} : moments);
         }
         for (int64_t s = p->bounds[j]; s < p->bounds[j + 1]; s++) {
-            const float *source = rows[s];
+            const float *source = frame->rows[s];
             float gate[MOST];
             int any = 0;
             vec dot[MOST] = {{0}};
-            EACH(r, R) any |= (gate[r] = gates[r * count + s]) != 0;
+            EACH(r, R) any |= (gate[r] = gates[r][s]) != 0;
             if (any && d_rows[s]) {
                 float *to = d_rows[s];
                 STRETCHES(n, LANES,
@@ -158,90 +204,118 @@ INLINE void backward(const Plan *p, const int R, const float *gates, const float
                     }
                     store(to + i, sum, left);
                 )
-            } else if (any || !lazy)
+            } else if ((any || !lazy) && !p->shared[s])
                 STRETCHES(n, LANES,
                     vec x = load(source + i, left);
                     EACH(r, R) dot[r] += load(d + r * n + i, left) * x;
                 )
-            EACH(r, R) d_gates[r * count + s] = total(dot[r]);
+            else continue;
+            EACH(r, R) d_gates[readers[r] * count + s] = total(dot[r]);
         }
     }
 }
 
-/* Whether any of the readers has an open gate for source s. */
-static int is_read(const float *gates, int64_t readers, int64_t count, int64_t s) {
-    while (readers && gates[(readers - 1) * count + s] == 0) readers--;
-    return readers > 0;
+/* Finds what the frame needs to know of a set of `gates`. */
+static void take_gates(const Plan *p, Frame *frame, const float *gates) {
+    const int64_t count = p->bounds[p->steps];
+    frame->gates = gates;
+    memset(frame->is_read, 0, count * sizeof *frame->is_read);
+    for (int r = 0; r < frame->readers; r++, gates += count) {
+        int64_t own = count, first = 0;
+        for (int64_t s = count - 1; s >= 0; s--)
+            if (gates[s] != 0) frame->is_read[s] = 1, own = p->shared[s] ? own : s;
+        while (first < p->steps - 1 && p->bounds[first + 1] <= own) first++;
+        frame->first[r] = first;
+        int place = r;
+        for (; place && frame->first[frame->order[place - 1]] > first; place--)
+            frame->order[place] = frame->order[place - 1];
+        frame->order[place] = r;
+    }
 }
 
-/* Where source s has its values for frame f. Far apart, sources evict each other from the cache,
-   so if there is `room`, they are first copied side by side, a little out of step. */
-INLINE const float *gathered(const Plan *p, int64_t s, int64_t f, float *room) {
-    if (!room) return (const float *)p->sources[s] + f * p->strides[s];
-    return read_row(p, room + s * (p->width + LANES), p->sources[s], f * p->strides[s]);
+/* Goes to frame f: finds the values of the sources that are read, or of `all`, and runs the base.
+   Far apart, sources evict each other from the cache, so if there is `room`, they are first copied
+   side by side, a little out of step. */
+static void take_frame(const Plan *p, Frame *frame, int64_t f, const float *gates, float *room, int all) {
+    const int64_t count = p->bounds[p->steps], size = p->rounded ? 2 : 4;
+    int64_t wanted[count + 1], total = 0;
+    frame->number = f;
+    if (gates != frame->gates) take_gates(p, frame, gates);
+    for (int64_t s = 0; s < count; s++)
+        if (all || frame->is_read[s]) wanted[total++] = s;
+    for (int64_t i = 0; i < total; i++) {
+        const int64_t s = wanted[i], next = wanted[i + AHEAD < total ? i + AHEAD : i];
+        prefetch(p->sources[next] + f * p->strides[next] * size, p->width * size);
+        frame->rows[s] = room ? read_row(p, room + i * (p->width + LANES), p->sources[s], f * p->strides[s])
+                              : (const float *)p->sources[s] + f * p->strides[s];
+    }
+    run(p, 1, &p->shared, frame->rows, 0, p->start, 0, frame->base, p->width, frame->base_standards);
 }
 
-/* Calls `work` for readers r to r + R - 1, with R a constant. */
-#define READERS(work)                                                    \
-    for (int64_t r = 0; r < readers && memory;) {                        \
-        const float *own = gates + (sets[f] * readers + r) * bounds[steps]; \
-        if (readers - r >= MOST) { enum { R = MOST }; work; r += R; }    \
-        else if (readers - r >= 3) { enum { R = 3 }; work; r += R; }     \
-        else { enum { R = 1 }; work; r += R; }                           \
+/* Calls `work` for the R readers from order[r] on, with R a constant. */
+#define READERS(work)                                                 \
+    for (int64_t r = 0; r < readers;) {                               \
+        if (readers - r >= MOST) { enum { R = MOST }; work; r += R; } \
+        else if (readers - r >= 3) { enum { R = 3 }; work; r += R; }  \
+        else { enum { R = 1 }; work; r += R; }                        \
     }
 
 /* Writes `streams`, as reader x frame x width. */
 void mix_forward(PLAN, const float *gates, const int64_t *sets, int64_t readers, int64_t frames,
                  void *streams) {
-    const Plan p = {sources, strides, bounds, norms, start, steps, width, normed, centred, eps, rounded};
-    const int64_t count = bounds[steps];
+    const Plan p = PLANNED;
+    const int64_t count = bounds[steps], base = steps * width, sums = MOST * width;
     const int64_t copied = readers > MOST || rounded ? count * (width + LANES) : 0;
 #pragma omp parallel
     {
-        float *memory = scratch(MOST * width + copied);
-        float *room = memory && copied ? memory + MOST * width : 0;
-        const float *rows[count + 1];
-#pragma omp for schedule(dynamic, 2)
+        float *memory = scratch(base + sums + copied);
+        FRAME(frame);
+#pragma omp for schedule(dynamic, 4)
         for (int64_t f = 0; f < frames; f++) {
-            const float *set = gates + sets[f] * readers * count;
-            for (int64_t s = 0; s < count; s++)
-                rows[s] = is_read(set, readers, count, s) ? gathered(&p, s, f, room) : 0;
-            READERS(forward(&p, R, own, rows, memory, streams, (r * frames + f) * width,
-                            frames * width))
+            if (!memory) continue;
+            float *room = copied ? memory + base + sums : 0;
+            take_frame(&p, &frame, f, gates + sets[f] * readers * count, room, 0);
+            READERS(forward(&p, R, &frame, order + r, memory + base, streams))
         }
         free(memory);
     }
 }
 
 /* Adds to each source's gradient (null: not wanted) and writes the gates' gradient for each
-   frame, so that their sum does not depend on the number of threads. If `lazy`, gates that are 0 may
-   be given a gradient of 0. */
+   frame, so that their sum does not depend on the number of threads. Those of shared sources may be
+   given a gradient of 0 and, if `lazy`, so may gates that are 0. */
 void mix_backward(PLAN, const float *gates, const int64_t *sets, int64_t readers, int64_t frames,
                   const void *d_streams, float *const *d_sources, float *d_gates, int64_t lazy) {
-    const Plan p = {sources, strides, bounds, norms, start, steps, width, normed, centred, eps, rounded};
-    const int64_t count = bounds[steps], sums = (steps + 1) * MOST * width;
+    const Plan p = PLANNED;
+    const int64_t count = bounds[steps], base = steps * width, sums = (steps + 1) * MOST * width;
     const int64_t copied = readers > MOST || rounded ? count * (width + LANES) : 0;
+    int into_base = !lazy;
+    for (int64_t s = 0; s < count; s++) into_base |= shared[s] && d_sources[s];
 #pragma omp parallel
     {
-        float *memory = scratch(sums + 2 * copied), *d_rows[count + 1];
-        float *room = memory && copied ? memory + sums : 0;
-        /* Many readers add to a gradient, so that it too is first gathered side by side. */
-        float *d_room = room && readers > MOST ? room + copied : 0;
-        const float *rows[count + 1];
-#pragma omp for schedule(dynamic, 2)
+        float *memory = scratch(base + sums + 2 * copied), *d_rows[count + 1];
+        FRAME(frame);
+#pragma omp for schedule(dynamic, 4)
         for (int64_t f = 0; f < frames; f++) {
-            const float *set = gates + sets[f] * readers * count;
+            if (!memory) continue;
+            float *room = copied ? memory + base + sums : 0, *own = d_gates + f * readers * count;
+            take_frame(&p, &frame, f, gates + sets[f] * readers * count, room, !lazy);
+            memset(own, 0, readers * count * sizeof *own);
+            /* Many readers add to a gradient, so that it too is first gathered side by side. */
+            float *d_room = readers > MOST ? room + copied : 0;
+            int64_t learning[count + 1], total = 0;
             for (int64_t s = 0; s < count; s++) {
-                const int wanted = is_read(set, readers, count, s);
-                rows[s] = wanted || !lazy ? gathered(&p, s, f, room) : 0;
-                d_rows[s] = wanted && d_sources[s] ? d_sources[s] + f * width : 0;
-                if (d_room && d_rows[s])
-                    d_rows[s] = memset(d_room + s * (width + LANES), 0, width * sizeof *room);
+                d_rows[s] = is_read[s] && d_sources[s] ? d_sources[s] + f * width : 0;
+                if (!d_room || !d_rows[s]) continue;
+                d_rows[s] = memset(d_room + total * (width + LANES), 0, width * sizeof *room);
+                learning[total++] = s;
             }
-            READERS(backward(&p, R, own, rows, memory, d_streams, (r * frames + f) * width,
-                             frames * width, d_rows, d_gates + (f * readers + r) * count, lazy))
-            for (int64_t s = 0; d_room && s < count; s++)
-                for (int64_t i = 0; d_rows[s] && i < width; i++) d_sources[s][f * width + i] += d_rows[s][i];
+            READERS(backward(&p, R, &frame, order + r, memory + base, d_streams, d_rows, own, lazy, into_base))
+            for (int64_t k = 0; k < total; k++) {
+                const int64_t s = learning[k], next = learning[k + AHEAD < total ? k + AHEAD : k];
+                prefetch(d_sources[next] + f * width, width * sizeof *room);
+                for (int64_t i = 0; i < width; i++) d_sources[s][f * width + i] += d_rows[s][i];
+            }
         }
         free(memory);
     }

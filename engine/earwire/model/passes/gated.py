@@ -75,7 +75,8 @@ class _GatedPass:
         """As the sum of that node's sublayer."""
         sublayer = self.topology.sublayer(node)
         column = len(self.topology.sources) + sublayer + 1
-        self.streams.write(sublayer, [column], values if len(values) == 1 else values.sum(0)[None])
+        total = values if len(values) == 1 else values.sum(0, keepdim=True)
+        self.streams.write(sublayer, [column], total, is_shared=True)
 
     def run(self, nodes: Nodes | None, write: Callable[[list[int], NodeOutputs], None]) -> Frames:
         """What `logits` reads. `write` is given the outputs of each sublayer's `nodes`."""

@@ -30,6 +30,8 @@ class Group:
     columns: list[int]
     values: Float[Tensor, "node frame width"]
     learns: bool
+    # Whether every reader has it at a gate of 1, which needs no gradient.
+    is_shared: bool
     gradient: Float[Tensor, "node frame width"] | None = None
 
 
@@ -72,14 +74,17 @@ class _Plan:
         addresses: list[int] = []
         strides = []
         sublayers = []
+        shared = []
         for group in self.groups:
             addresses += _addresses(group.values)
             strides += [group.values.stride(1)] * len(group.columns)
             sublayers += [group.sublayer] * len(group.columns)
+            shared += [group.is_shared] * len(group.columns)
         return {
             "sources": torch.tensor(addresses, dtype=torch.long),
             "strides": torch.tensor(strides, dtype=torch.long),
             "bounds": torch.tensor([0, *(bisect_right(sublayers, step) for step in norms or [0])]),
+            "shared": torch.tensor(shared, dtype=torch.float32),
             "norms": torch.cat([identity, self.blocks.norms[norms] if norms else identity]),
             "start": self.start,
             "steps": max(1, len(norms)),
@@ -216,11 +221,15 @@ class Streams:
         self._token = blocks.norms.new_zeros(())
 
     def write(
-        self, sublayer: int, columns: list[int], values: Float[Tensor, "node #frame width"]
+        self,
+        sublayer: int,
+        columns: list[int],
+        values: Float[Tensor, "node #frame width"],
+        is_shared: bool = False,
     ) -> None:
         """Add sources. One with a single frame stands for all frames."""
         stored = values.detach().to(self._precision).contiguous().expand(-1, len(self._sets), -1)
-        self._groups.append(Group(sublayer, columns, stored, values.requires_grad))
+        self._groups.append(Group(sublayer, columns, stored, values.requires_grad, is_shared))
         self._unread.append(values)
 
     def read(
