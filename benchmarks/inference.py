@@ -1,6 +1,8 @@
 """A compact circuit against the dense blocks: the gallery's, or a random one of its densities."""
 
+import os
 from collections.abc import Callable
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -26,6 +28,16 @@ def _circuit(whole: Network, real: bool) -> Network:
     return whole.with_weights(mask).with_edges(edges)
 
 
+def _times(device: str, passes: list[Pass], given: Callable[[], Packed]) -> list[Measured]:
+    times = [Measured() for _ in passes]
+    for found, blocks in zip(times, passes, strict=True):
+        for repeat in range(22):
+            began = now(device)
+            blocks(given())
+            found.seconds += [now(device) - began] * (repeat > 0)
+    return times
+
+
 @torch.no_grad()
 def inference_times(
     device: str, real: bool
@@ -36,18 +48,16 @@ def inference_times(
     whole = Network.whole(model.blocks)
     circuit = _circuit(whole, real)
     batch = Packed.of([model.front_end(samples)])
-    inputs: dict[str, Callable[[], Packed]] = {
-        "blocks": lambda: batch,
-        "with the front end": lambda: Packed.of([model.front_end(samples)]),
+    times = {
+        "blocks": _times(device, [whole, circuit.compact], lambda: batch),
+        "with the front end": _times(
+            device, [whole, circuit.compact], lambda: Packed.of([model.front_end(samples)])
+        ),
     }
-    passes: list[Pass] = [whole, circuit.compact]
-    times = {name: [Measured(), Measured()] for name in inputs}
-    for name, given in inputs.items():
-        for found, blocks in zip(times[name], passes, strict=True):
-            for repeat in range(22):
-                began = now(device)
-                blocks(given())
-                found.seconds += [now(device) - began] * (repeat > 0)
+    if device == "cpu":
+        with patch.dict(os.environ, CC="no-compiler"):
+            without = circuit.with_weights(circuit.weights.mask).compact
+            times["blocks, with no C kernels"] = _times(device, [whole, without], lambda: batch)
     size = sum(tensor.nbytes for tensor in compact_tensors(circuit.compact).values())
     kept = densities(circuit)
     about = f"{kept['weight_density']:.1%} of weights, {kept['edges']['live']} live edges"

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from earwire.errors import EarwireError
-from earwire.model import products
+from earwire.model import native, products
 from earwire.model.packed import Packed
 from earwire.model.passes.intervened import source_outputs
 from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.oracle import oracle_forward
+from earwire.model.passes.sideways import suits_the_kernel
 from earwire.model.wiring import Wiring
 from earwire.question.network import Network
 from support.models import assert_close, random_blocks, random_clips, random_masks
@@ -34,9 +35,25 @@ def test_it_equals_the_oracle(kernels, post_norm, weights, edges):
     assert_close(network.compact(Packed.of(clips)), literally(network, network.edges, clips))
 
 
+@pytest.mark.parametrize(("causal", "threads"), [(False, 1), (True, 3)])
+def test_a_wide_sparse_circuit_equals_the_oracle(kernels, request, causal, threads):
+    """Its matrices span several of the kernel's panels, and its clips several tiles of frames."""
+    request.addfinalizer(lambda: torch.set_num_threads(1))
+    torch.set_num_threads(threads)
+    blocks = random_blocks(not causal, blocks=2, width=270, hidden=521)
+    blocks = replace(blocks, shape=replace(blocks.shape, causal=causal, rms=causal))
+    blocks.norms[:, 1] *= not causal  # an RMSNorm has no shift
+    topology, mask, gates = random_masks(blocks, 0.03, 0.7)
+    network = Network(MaskedWeights(blocks, mask), topology, gates)
+    assert suits_the_kernel(blocks, network.compact.layers) == (native.library() is not None)
+    for lengths in ((1,), (17, 16), (3, 70, 33)):
+        clips = random_clips(blocks, lengths)
+        assert_close(network.compact(Packed.of(clips)), literally(network, gates, clips))
+
+
 @pytest.mark.parametrize("post_norm", [True, False])
 def test_each_cut_equals_the_oracle_without_that_edge(kernels, post_norm):
-    network = circuit(post_norm)
+    network = circuit(post_norm, weights=0.2 if post_norm else 0.1)
     compact, clips = network.compact, random_clips(network.blocks, (4, 2))
     wiring, uncut = compact.wiring, compact.run(Packed.of(clips))
     for edge in range(0, len(wiring), 2):

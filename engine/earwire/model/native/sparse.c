@@ -76,7 +76,7 @@ void sparse_product(const float *inputs, int64_t groups, int64_t frames, int64_t
 }
 
 /* GELU, with Abramowitz and Stegun's formula 7.1.26 for the error function. */
-static void gelu(float *restrict x, int64_t n) {
+void gelu_in_place(float *restrict x, int64_t n) {
 #pragma omp simd
     for (int64_t i = 0; i < n; i++) {
         float size = fabsf(x[i]), t = 1 / (1 + 0.23164189f * size);
@@ -93,7 +93,7 @@ INLINE void hidden_units(const int V, const vec *tile, const int32_t *starts, co
         vec sum[4];
         row_sum(V, tile, starts[r], starts[r + 1], index, value, bias[r], sum);
         EACH(v, V) hidden[r * V + v] = sum[v];
-        if (r % 16 == 15 || r == rows - 1) gelu((float *)(hidden + r / 16 * 16 * V), (r % 16 + 1) * V * LANES);
+        if (r % 16 == 15 || r == rows - 1) gelu_in_place((float *)(hidden + r / 16 * 16 * V), (r % 16 + 1) * V * LANES);
     }
 }
 

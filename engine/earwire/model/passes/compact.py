@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from weakref import WeakKeyDictionary
@@ -10,12 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from earwire.model import native
 from earwire.model.blocks import Blocks
 from earwire.model.packed import Fill, Frames, Packed
 from earwire.model.passes.attention import Attention
 from earwire.model.passes.live_layers import LiveMatrices, MlpChange, mlp
 from earwire.model.passes.live_streams import Streams, Term, read
 from earwire.model.passes.matrices import MaskedWeights
+from earwire.model.passes.sideways import SidewaysPass, suits_the_kernel
 from earwire.model.passes.stack import Stack
 from earwire.model.wiring import Wiring
 from earwire.shapes import Bool, Float
@@ -109,7 +112,20 @@ class Compact:
         return cls(blocks, wiring, layers)
 
     def __call__(self, batch: Packed) -> Frames:
+        """What `logits` reads."""
+        if self._sideways is not None and native.serves(batch.frames):
+            return self._sideways(batch)
         return self.run(batch).final
+
+    @cached_property
+    def _sideways(self) -> SidewaysPass | None:
+        if not suits_the_kernel(self.blocks, self.layers):
+            return None
+        sources = {
+            sublayer: [self.members[edges.start : edges.stop] for edges in readers]
+            for sublayer, readers in self.readers.items()
+        }
+        return SidewaysPass(self.blocks, self.layers, sources)
 
     def carrying(self, fill: Fill | None) -> Pruned | None:
         """All that is needed of a fill for every node, which is several times as large."""
