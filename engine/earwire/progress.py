@@ -10,6 +10,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from earwire.records import Record
+
+
+class FoundCircuit(Record):
+    """A circuit's live edges as its search has left them, before it is tested."""
+
+    # Of the model.
+    blocks: int
+    heads: int
+    # For each edge: its reader's and its source's places, and how much the search favoured it.
+    readers: list[int]
+    sources: list[int]
+    favour: list[float]
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -21,6 +35,8 @@ class Progress:
     curve: list[dict[str, Any]] | None = None
     # If so, `stage` is a sentence that should stay in sight.
     is_remark: bool = False
+    # Told once, with a remark, as soon as there is one.
+    circuit: FoundCircuit | None = None
 
 
 Report = Callable[[Progress], None]

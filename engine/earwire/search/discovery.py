@@ -13,6 +13,7 @@ from earwire.question.masked_model import MaskedModel
 from earwire.question.network import Network
 from earwire.question.objective import TrueLabels
 from earwire.question.question import Question
+from earwire.search.announcing import announcement
 from earwire.search.examples import Examples
 from earwire.search.inputs import SearchInputs
 from earwire.search.loop import run_phase
@@ -83,6 +84,10 @@ class Discovery(ABC):
         learned = run_phase(phase, self.checkpoints / f"{phase.name}.safetensors", self.report)
         found.histories[phase.name] = learned.history
         return learned.tensors
+
+    def _announce(self, network: Network, favour: Tensor) -> None:
+        """Under `auto`, each size that is tried is announced in turn."""
+        self.report(announcement(network, favour))
 
     def _with_edges(
         self, start: DiscoveryResult, learn_edges: Callable[[DiscoveryResult], None]

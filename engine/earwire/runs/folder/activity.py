@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from earwire.errors import EarwireError
+from earwire.progress import FoundCircuit
 from earwire.records import Record
 from earwire.storage import UNREADABLE, read_json, write_watched_json
 from earwire.windows import remove
@@ -30,6 +31,7 @@ class Activity(Record):
     elapsed: float | None = None
     remark: str | None = None
     curves: dict[str, Any] | None = None
+    circuit: FoundCircuit | None = None
 
     @property
     def is_active(self) -> bool:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Protocol
 
 from earwire.errors import EarwireError
-from earwire.progress import Progress, Report
+from earwire.progress import FoundCircuit, Progress, Report
 
 _TELL_SECONDS = 0.5
 
@@ -52,6 +52,7 @@ class Tracker:
         self._first_at = 0.0
         self._curves: dict[str, list[dict[str, Any]]] = {}
         self._remark = ""
+        self._circuit: FoundCircuit | None = None
         self.seconds: dict[str, float] = {}
 
     @property
@@ -61,6 +62,7 @@ class Tracker:
     def __call__(self, progress: Progress) -> None:
         if progress.is_remark:
             self._remark = progress.stage
+            self._circuit = progress.circuit
         else:
             self._follow(progress, time.monotonic())
         self._report(progress)
@@ -92,6 +94,7 @@ class Tracker:
             elapsed=self.elapsed,
             remark=self._remark,
             curves=self._curves,
+            circuit=self._circuit,
         )
         self._last_told = now
 

@@ -125,6 +125,7 @@ class DiscoGP(Discovery):
         learned = self._learn(found, phase)
         found.edge_logits = phase.layout.matrix(learned["logits"])
         network = phase.network_under(learned)
+        self._announce(network, found.edge_logits)
         if recipe.refit and network.live_nodes[1:].any():
             refit = RefitPhase(found.inputs, recipe.refit, network)
             network = refit.network_under(self._learn(found, refit))

@@ -80,18 +80,20 @@ class FaithfulDiscovery(Discovery):
         if recipe.pruning is None or recipe.ranking is None:
             found.edge_logits = by_margin
             edges = circuit_of(network.topology, by_margin, recipe.edge_density)
+            self._announce(network.with_edges(edges), by_margin)
         else:
             sizes = attributions.abs()
             prior = (sizes / sizes.sum((-2, -1), keepdim=True).clamp(min=1e-30)).sum(0)
             learner = network.under(Remembered(network.weights))
             pruning = PruningPhase(found.inputs, recipe.pruning, learner, prior)
             kept = self._learn(found, pruning)["scores"]
+            edges = network.topology.connected(kept > 0)
+            self._announce(network.with_edges(edges), prior)
             ranking = RankingPhase(found.inputs, recipe.ranking, learner, kept)
             lifetimes = self._learn(found, ranking)["scores"]
             left_out = _balanced(by_margin * (kept == 0))
             found.edge_logits = torch.where(kept > 0, 1 + lifetimes, left_out)
             found.scores["learned"] = found.edge_logits
-            edges = network.topology.connected(kept > 0)
         found.set_network(network.with_edges(edges))
 
     def _shortfall(self, start: DiscoveryResult) -> Callable[[Network], float]:
