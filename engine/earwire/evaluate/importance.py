@@ -3,7 +3,7 @@
 Each live edge is cut as the search cut it, on up to 16 validation clips of 10 frames each, or on
 fewer whole pairs or prompts, so small effects are noisy. For a number, the effect is the rise in
 absolute error, in standard deviations. A circuit with 2,500 live edges or more gets gradient
-estimates, and so do the weaker edges past `_WORK`.
+estimates. Past `_WORK`, the weaker edges are cut only as far as the node that they enter.
 """
 
 import statistics
@@ -14,8 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from earwire.explain.leading import estimated_effects
 from earwire.explain.tracing import MEASURE_ALL_BELOW
 from earwire.model.packed import means_of
+from earwire.model.products import rounding_allowed
 from earwire.progress import Progress, Report, silent
 from earwire.question.masked_model import MaskedModel
 from earwire.question.readouts import Outputs
@@ -26,8 +28,8 @@ from earwire.shapes import Bool, Float
 _MEAN_CLIPS = 64
 _EDGE_CLIPS = 16
 _FRAMES = 10
-# Edges are cut, strongest gradient first, until their number times the weights kept is this.
-_WORK = 1.5e10
+# Edges are cut, the most promising first, until their number times the weights kept is this.
+_WORK = 0.8e10
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,14 @@ def survey(circuit: MaskedModel, inputs: SearchInputs, report: Report = silent) 
     if network.ablation.needs_pairs:
         cost = int(cost * max(1, typical * len(few) / (_EDGE_CLIPS * ample)))
     due = min(len(wiring), int(_WORK / max(1, cost)))
-    effects = uncut.gradients(margins) if due < len(wiring) else np.zeros(due)
+    effects = np.zeros(len(wiring))
+    promise = np.zeros(len(wiring))
+    if due < len(wiring):
+        effects, promise = estimated_effects(uncut, margins, report)
     before = margins(uncut.scores)
-    for done, edge in enumerate(np.argsort(-np.abs(effects), kind="stable")[:due], 1):
-        without = uncut.scores_without(np.arange(len(wiring)) == edge)
+    for done, edge in enumerate(np.argsort(-promise, kind="stable")[:due], 1):
+        with rounding_allowed(features.device):
+            without = uncut.scores_without(np.arange(len(wiring)) == edge)
         effects[edge] = (before - margins(without)).mean().item()
         measured[edge] = True
         report(Progress("Measuring edges", done, due))

@@ -14,6 +14,7 @@ from earwire.evaluate.figures import CurvePoint, FaithfulnessBySize
 from earwire.evaluate.intervals import Estimate
 from earwire.evaluate.metrics import Scorer
 from earwire.evaluate.responses import Edges, Responses
+from earwire.model.products import rounding_allowed
 from earwire.search.faithful.attribution import Scores, circuit_of
 from earwire.search.result import DiscoveryResult
 
@@ -89,7 +90,8 @@ class Mechanism:
         circuits["circuit"] = network.gates
         circuits["like"] = baselines.random_edges(network.topology, network.gates, evaluation.rng())
         stage = "Testing circuits of other sizes"
-        return evaluation.rivals.responses(circuits, evaluation.sample, stage)
+        with rounding_allowed(network.blocks.device):
+            return evaluation.rivals.responses(circuits, evaluation.sample, stage)
 
     def _curve(self, ranking: str) -> list[CurvePoint]:
         scorer = self.evaluation.sample_scorer

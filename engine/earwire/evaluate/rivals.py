@@ -55,10 +55,14 @@ class Rivals:
     def responses(
         self, circuits: Mapping[Any, Edges], clips: Clips, stage: str = "Testing the circuit"
     ) -> Responses:
-        """To pairs: of these `circuits`, the full model and the empty graph."""
+        """To pairs: of these `circuits`, the full model and the empty graph.
+
+        The three that make the circuit's f are run in full precision, and the others may be rounded.
+        """
         edge_sets = {"empty": torch.zeros_like(self.circuit.network.gates), **circuits}
+        others = [place for place, name in enumerate(edge_sets) if name not in ("empty", "circuit")]
         compared = self.circuit.scores_with(
-            self.features, clips, list(edge_sets.values()), self.report, stage
+            self.features, clips, list(edge_sets.values()), self.report, stage, rounded=others
         )
         responses = Responses(outputs={}, by_pair={}, kls={})
         for name, (scores, kls) in zip(["full", *edge_sets], compared, strict=True):

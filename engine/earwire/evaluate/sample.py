@@ -10,6 +10,7 @@ import numpy as np
 from earwire.datasets.dataset import Clip
 from earwire.graph.graph import Subgraph
 from earwire.model.features import Features
+from earwire.model.products import rounding_allowed
 from earwire.progress import Report, silent
 from earwire.question.masked_model import MaskedModel
 from earwire.question.readouts import Outputs
@@ -38,7 +39,8 @@ class Sample:
     ) -> Sequence[Outputs]:
         """The whole circuit's scores, and then each subgraph's."""
         cuts = [~edges for edges in subgraphs]
-        return self.circuit.scores_without(self.features, cuts, report, stage)
+        with rounding_allowed(self.features.device):
+            return self.circuit.scores_without(self.features, cuts, report, stage)
 
     def kept(
         self, subgraphs: Sequence[Subgraph], report: Report = silent, stage: str = ""

@@ -15,13 +15,17 @@ from dataclasses import dataclass, replace
 
 import networkx as nx
 import numpy as np
+from torch import Tensor
 
 from earwire.evaluate.roles import NodeCuts, Role, cut_nodes, roles
 from earwire.evaluate.sample import Sample, in_turns
 from earwire.graph.graph import Effects, Subgraph
 from earwire.graph.grouping import flow_through, grouped, named
+from earwire.model.packed import Frames
+from earwire.model.products import rounding_allowed
 from earwire.model.wiring import Wiring
 from earwire.progress import Progress, Report, silent
+from earwire.question.masked_model import gate_gradients
 
 PARTS = 15
 # The numbers of strongest edges for which the kept share is measured in advance.
@@ -128,10 +132,15 @@ def _gradients(sample: Sample, edges: Subgraph) -> Effects:
     part = replace(sample.circuit, network=sample.circuit.network.with_edges(live))
     fitting = max(2, sample.features.budget // max(sample.features.lengths))
     clips = range(min(fitting, len(sample.clips)))
-    uncut = part.run(sample.features.batch(clips))
+    batch = sample.features.batch(clips)
+
+    def margins(frames: Frames) -> Tensor:
+        return sample.task.margin(part.question.scores(frames, batch), clips)
+
     is_still_live = part.wiring.live.numpy()[wiring.rows, wiring.sources]
     effects = np.zeros(len(edges))
-    effects[is_still_live] = uncut.gradients(lambda scores: sample.task.margin(scores, clips))
+    with rounding_allowed(sample.features.device):
+        effects[is_still_live] = gate_gradients(part.network, batch, margins, as_pruned=True)
     return effects
 
 

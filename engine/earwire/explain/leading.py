@@ -5,7 +5,7 @@ that would take long, each edge is first estimated (`local_cuts`), and those tha
 are then cut.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +18,7 @@ from earwire.model.passes.local_cuts import local_effects
 from earwire.model.products import rounding_allowed
 from earwire.progress import Progress, Report, silent
 from earwire.question.masked_model import CircuitPass
+from earwire.question.readouts import Outputs
 from earwire.question.targets import Contrast
 from earwire.shapes import Float
 
@@ -60,7 +61,7 @@ def leading_effects(
     effects = np.zeros(count)
     promise = np.zeros(count)
     if top < count:
-        effects, promise = _estimates(uncut, contrast, report)
+        effects, promise = estimated_effects(uncut, contrast, report)
     measured = np.zeros(count, bool)
     due = np.argsort(-promise, kind="stable")[:top].tolist()
     traced = graph.with_effects(effects, measured)
@@ -94,8 +95,11 @@ def _affordable(uncut: CircuitPass) -> int:
     return len(wiring) if work < _MOST_WORK else _CUT
 
 
-def _estimates(uncut: CircuitPass, contrast: Contrast, report: Report) -> tuple[ByEdge, ByEdge]:
-    """Each edge's estimated effect, and how much it promises to be among the largest."""
+def estimated_effects(
+    uncut: CircuitPass, contrast: Callable[[Outputs], torch.Tensor], report: Report
+) -> tuple[ByEdge, ByEdge]:
+    """Each edge's estimated effect on the clips' mean `contrast`, and how much it promises to be
+    among the largest."""
     compact = uncut.circuit.network.compact
     count = len(compact.wiring)
     if count >= MEASURE_ALL_BELOW:
@@ -103,7 +107,7 @@ def _estimates(uncut: CircuitPass, contrast: Contrast, report: Report) -> tuple[
         return gradients, np.abs(gradients)
 
     def margin(final: torch.Tensor) -> torch.Tensor:
-        return contrast(uncut.scores_of(final))[0]
+        return contrast(uncut.scores_of(final)).mean()
 
     effects = np.zeros(count)
     spreads = np.zeros(count)

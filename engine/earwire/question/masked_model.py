@@ -1,6 +1,7 @@
 """A model under masks, with the question that it answers. Its edges are cut and scored here."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from earwire.model.packed import Fill, Frames, Means, Packed
 from earwire.model.passes.compact import Activations, Cut
 from earwire.model.passes.gated import OtherFill, gated_forward
 from earwire.model.passes.intervened import source_outputs
+from earwire.model.products import rounding_allowed
 from earwire.model.wiring import Wiring
 from earwire.progress import Report, silent
 from earwire.question import ablations
@@ -72,17 +74,21 @@ class MaskedModel:
         edge_sets: Sequence[Bool[Tensor, "reader source"]],
         report: Report = silent,
         stage: str = "",
+        rounded: Collection[int] = (),
     ) -> list[Compared]:
         """Of the full model on these `clips`, and then of each of the `edge_sets` alone.
 
-        Unlike a cut, a set may hold any of the model's edges, so each takes a whole pass.
+        Unlike a cut, a set may hold any of the model's edges, so each takes a whole pass. Those
+        at the places `rounded` may be run in a lower precision.
         """
         networks = [Network.whole(self.network.blocks), *map(self.network.with_edges, edge_sets)]
 
         def rows(batch: Packed) -> Iterator[Float[Tensor, "clip kl_and_output"]]:
             full_logits = None
-            for network in networks:
-                scores, logits = self.question.readout.read(network(batch), batch)
+            for place, network in enumerate(networks, -1):
+                with rounding_allowed(features.device) if place in rounded else nullcontext():
+                    frames = network(batch)
+                scores, logits = self.question.readout.read(frames, batch)
                 full_logits = full_logits or logits
                 kls = torch.stack(list(map(kl_divergence, full_logits, logits))).clamp(min=0)
                 yield torch.cat([kls[:, None], scores], 1)

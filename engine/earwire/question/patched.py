@@ -24,8 +24,8 @@ class Patched(Counterfactual):
         """Of the other side of each pair."""
         latest = self._latest
         precision = precision_for(self.weights, batch.frames)
-        if latest and latest[0] is batch and latest[1].added.dtype == precision:
-            return latest[1]
+        if latest and latest[0] is batch and latest[1].added.itemsize >= precision.itemsize:
+            return latest[1].to(precision)
         self._latest = latest = None  # so that the old one is freed before the new one is made
         recording = Recording.of(self.weights, batch.swapped())
         if len(batch.lengths) > 1 or recording.size < _ONE_CLIP_BYTES:

@@ -54,6 +54,9 @@ class Recording:
         """Into its clips."""
         return list(map(Recording, self.added.split(lengths, 1), self.mixed.split(lengths, 2)))
 
+    def to(self, precision: torch.dtype) -> "Recording":
+        return Recording(self.added.to(precision), self.mixed.to(precision))
+
     @property
     def size(self) -> int:
         """In bytes."""
