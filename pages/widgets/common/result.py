@@ -63,7 +63,7 @@ def task(summary: ShownRun) -> str:
 def size(summary: ShownRun) -> str:
     """In which model and on which data it was found, and how much of the model it is."""
     blocks = summary.blocks
-    model = summary.model.rpartition("/")[2]
+    model = summary.model.replace("\\", "/").rpartition("/")[2]
     if blocks.used < blocks.total:
         model += f" ({blocks.used} of {blocks.total} blocks)"
     kept = f"{summary.edge_density:.1%} of the edges"
