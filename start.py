@@ -89,7 +89,8 @@ def torch_source(install: Command) -> list[str]:
         return []
     # `auto` chooses by the driver. Without NVIDIA's, it might take AMD's or Intel's large builds.
     options = ["--torch-backend", "auto" if shutil.which("nvidia-smi") else "cpu"]
-    if succeeds([*install, *options, "--dry-run", "torch"]):
+    # A torch that is already installed would pass this trial without the site being asked.
+    if succeeds([*install, *options, "--dry-run", "--reinstall", "--no-deps", "torch"]):
         return options
     say("PyTorch's own site has no answer for this machine, so PyTorch comes from the usual place.")
     return []

@@ -67,6 +67,7 @@ def test_what_may_fail_does_so_out_of_sight(machine, capsys):
     machine.failing = {"--torch-backend", "pyworld"}
     assert start.main(["install"]) == 0
     assert [machine.failing & set(words) for words in machine.in_sight] == [set()]
+    assert {"--dry-run", "--reinstall"} <= set(machine.commands[0])
     said = capsys.readouterr().err
     assert "usual place" in said and "continuum" in said and "error" not in said.lower()
 
