@@ -108,6 +108,11 @@ def margins_of(
     return [contrast(question.scores(stream, batch)).item() for stream in streams]
 
 
+def _probabilities(logits: Logits, ids: list[int]) -> list[list[float]]:
+    """A few rows at a time, since all of Whisper's may take 90 MB."""
+    return torch.cat([rows.softmax(1)[:, ids] for rows in logits.split(8)]).tolist()
+
+
 @dataclass(frozen=True, eq=False)
 class Lens:
     """What a model's own head reads after each block, in one utterance."""
@@ -193,7 +198,7 @@ class Lens:
             times=[float(row) for row in range(row_count)],
             tokens=head.pieces(ids),
             blocks=[
-                BlockReading(text=text, probabilities=logits.softmax(1)[:, ids].tolist())
+                BlockReading(text=text, probabilities=_probabilities(logits, ids))
                 for logits, text in by_block
             ],
             rows="prompt" if isinstance(head, TokenFrontEnd) else "transcript",

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from earwire.errors import EarwireError
 from earwire.model.families.whisper_decoder import Tokens, WhisperDecoder
+from earwire.model.families.whisper_steps import linear
 from earwire.model.families.whisper_wording import places_near
 from earwire.model.model import Model
 from earwire.model.packed import Frames, Packed
@@ -106,17 +107,10 @@ class LetterInWord(Readout):
         return torch.stack([by_token[holds].logsumexp(0) for holds in self.holders])
 
     def _logits(self, frames: Frames) -> Float[Tensor, "opening token"]:
-        """The openings share the decoder's cache, so that the clip is read only once."""
-        cache = None
-        states = []
-        for opening in self.openings:
-            ids = torch.tensor([opening or (*self.head.start, *self.before)], device=frames.device)
-            step = self.head.decoder(ids, None, frames[None], cache, use_cache=True)
-            cache = step[1]
-            states.append(step.last_hidden_state[0, -1])
-            if opening:
-                cache.crop(-len(opening))
-        return self.head.output(torch.stack(states))
+        """The openings share all that comes before them, so that the clip is read only once."""
+        before = self.head.decoding(frames).read([*self.head.start, *self.before])
+        steps = [before.after.read(opening) if opening else before for opening in self.openings]
+        return linear(self.head.output, torch.stack([step.states[-1] for step in steps]))
 
     def pool(self, frames: Frames, batch: Packed) -> Pooled:
         return self._scores(self._logits(frames))[None]

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from earwire.errors import EarwireError
+from earwire.model.families.whisper_steps import Decoding, linear, repetition
 from earwire.model.front_end import Frames
+from earwire.model.placing import indices
 from earwire.model.spelling import STRAIGHT_APOSTROPHES
 from earwire.shapes import Bool, Float
 from earwire.wording import some
@@ -22,6 +24,9 @@ _UNSPACED = ("zh", "yue", "ja", "th", "lo", "my")
 # The text of a token that goes on with the word before it. U+FFFD is a part of a character.
 _CONTINUES = re.compile(r"['’-]?[\w\ufffd]")
 _OPENING_MARKS = tuple('"“‘«„(¿¡')
+# The tokens that are read in one step while a transcript repeats itself: at first, and at most.
+_FIRST_GUESS = 8
+_LONGEST_GUESS = 64
 
 
 def _is_multilingual(generation: Any, vocabulary: dict[str, int]) -> bool:
@@ -68,7 +73,6 @@ class WhisperDecoder(nn.Module):
         super().__init__()
         generation = network.generation_config
         vocabulary = tokenizer.get_vocab()
-        network.set_attn_implementation("eager")  # the faster kinds return no attention weights
         self.decoder = network.model.decoder
         self.output = network.get_output_embeddings()
         self.tokenizer = tokenizer
@@ -125,7 +129,7 @@ class WhisperDecoder(nn.Module):
         return self.has_spaces and not follows_a_mark
 
     def pieces(self, ids: list[int]) -> list[str]:
-        return [self.tokens[one] for one in ids]
+        return [self.tokenizer.decode([one]) for one in ids]
 
     def ids_meant(self, token: str) -> list[int]:
         """The tokens that a user may mean: with or without a space before, and in any case."""
@@ -133,45 +137,62 @@ class WhisperDecoder(nn.Module):
             return [self.tokens.index(token)] if token in self.tokens else []
         return [ids[0] for ids in (*self.forms(token), self.encode(token)) if len(ids) == 1]
 
+    def decoding(self, frames: Frames) -> Decoding:
+        """The decoder once it has read the encoder's output, and no token."""
+        return Decoding.of(self.decoder, frames)
+
     def forward(self, frames: Frames, said: Sequence[int]) -> Float[Tensor, "said+1 token"]:
         """The logits of each token that is `said`, and of the next."""
-        ids = torch.tensor([[*self.start, *said]], device=frames.device)
-        states = self.decoder(ids, encoder_hidden_states=frames[None], use_cache=False)
-        return self.output(states.last_hidden_state[0, len(self.start) - 1 :])
+        states = self.decoding(frames).read([*self.start, *said]).states
+        return self.output(states[len(self.start) - 1 :])
 
     @torch.no_grad()
     def transcribe(self, frames: Frames) -> Transcript:
-        """Greedily, as Hugging Face does, up to the most tokens that the decoder can read."""
+        """Greedily, as Hugging Face does, up to the most tokens that the decoder can read.
+
+        On an early block's output it mostly repeats itself until then. So where it repeats, a guess
+        at its next tokens is read in one step, and kept as far as it would have written the same.
+        """
         room = self.decoder.config.max_target_positions - len(self.start)
+        decoding = self.decoding(frames)
         said: list[int] = []
         logits = []
         attention = []
-        cache = None
+        guessed = _FIRST_GUESS
         while True:
-            new = torch.tensor([said[-1:] or self.start], device=frames.device)
-            # The cache goes by its place, since versions of transformers name it differently.
-            step = self.decoder(
-                new, None, frames[None], cache, use_cache=True, output_attentions=True
-            )
-            cache = step[1]
-            logits.append(self.output(step.last_hidden_state[0, -1]))
-            by_head = [step.cross_attentions[n][0, head, -1] for n, head in self._aligning]
-            attention.append(torch.stack(by_head).mean(0))
-            allowed = logits[-1].clone()
-            allowed[self._never if said else self._never + self._never_first] = -torch.inf
-            best = int(allowed.argmax())
-            if best == self.end or len(said) == room:
-                return Transcript(tuple(said), torch.stack(logits), torch.stack(attention))
-            said.append(best)
+            guess = repetition(said, min(guessed - 1, room - len(said)))
+            step = decoding.read([*(said[-1:] or self.start), *guess])
+            rows = slice(-1 - len(guess), None)
+            scores = linear(self.output, step.states[rows])
+            written = self._likeliest(scores, is_first=not said)
+            right = next((n for n, one in enumerate(guess) if one != written[n]), len(guess))
+            by_head = [step.attention[layer][head, rows] for layer, head in self._aligning]
+            logits.append(scores[: right + 1])
+            attention.append(torch.stack(by_head).mean(0)[: right + 1])
+            said += guess[:right]
+            if written[right] == self.end or len(said) == room:
+                return Transcript(tuple(said), torch.cat(logits), torch.cat(attention))
+            said.append(written[right])
+            decoding = step.after.without_last(len(guess) - right)
+            was_right = bool(guess) and right == len(guess)
+            guessed = min(2 * guessed, _LONGEST_GUESS) if was_right else _FIRST_GUESS
+
+    def _likeliest(self, logits: Float[Tensor, "row token"], is_first: bool) -> list[int]:
+        """In each row, of the tokens that may be written."""
+        never = self._never + self._never_first if is_first else self._never
+        best = logits.argmax(1).tolist()
+        for row in (row for row, one in enumerate(best) if one in never):
+            allowed = logits[row].index_fill(0, indices(never, logits.device), -torch.inf)
+            best[row] = int(allowed.argmax())
+        return best
 
     @torch.no_grad()
     def other_language(self, frames: Frames) -> str | None:
         """The language that Whisper is all but sure it hears, if it was asked for another."""
         if not self._language_ids:
             return None
-        first = torch.tensor([self.start[:1]], device=frames.device)
-        states = self.decoder(first, encoder_hidden_states=frames[None], use_cache=False)
-        logits = self.output(states.last_hidden_state[0, 0])[list(self._language_ids.values())]
+        (state,) = self.decoding(frames).read(self.start[:1]).states
+        logits = self.output(state)[list(self._language_ids.values())]
         probability, best = logits.softmax(0).max(0)
         heard = list(self._language_ids)[int(best)].strip("<|>")
         return heard if probability > 0.8 and heard != self.language else None

@@ -33,7 +33,11 @@ INLINE void pass(const Plan *p, const int F, float *x, const float *before, int6
             vec g = load(gain + i, left), b = load(gain + n + i, left);
             EACH(f, F) y[f] = (y[f] * scale[f] + offset[f]) * g + b;
         }
-        for (int64_t s = 0; s < used; s++) EACH(f, F) y[f] += load(open[s] + f * strides[s] + i, left);
+        for (int64_t s = 0; s < used; s++) EACH(f, F) {
+            /* Sources are too many, and their rows too short, for the processor to foresee. */
+            __builtin_prefetch(open[s] + (f + F) * strides[s] + i, 0, 2);
+            y[f] += load(open[s] + f * strides[s] + i, left);
+        }
         EACH(f, F) {
             store(x + f * n + i, y[f], left);
             sum[f] += y[f], squares[f] += y[f] * y[f];
