@@ -1,6 +1,6 @@
 """A finished circuit as only its live nodes, edges and weights: small, fast, and easy to cut."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -31,6 +31,8 @@ NodeOutputs = Float[Tensor, "node frame width"]
 # For cuts to start from, each reader's stream is kept every so many sublayers, in so much memory.
 _KEPT_EVERY = 4
 _KEPT_BYTES = 2**28
+# So many of one reader's streams are added up together, while their terms are in the cache.
+_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -188,14 +190,6 @@ class Compact:
         qkv = projections.unflatten(0, (3, -1)).permute(2, 0, 1, 3)
         return Attention(self.blocks, sublayer // 2, heads, batch, qkv, streams[: len(heads)])
 
-    @torch.no_grad()
-    def read_without(self, uncut: Activations, edge: int, fill: Fill | None) -> Streams:
-        """What one edge's reader reads when that edge carries the `fill`."""
-        cut = np.arange(len(self.wiring)) == edge
-        sublayer = self.wiring.topology.sublayer(int(self.wiring.targets[edge]))
-        cutting = _CutPass(self, uncut, self.table_of(uncut), cut, fill)
-        return cutting.streams(sublayer, cutting.reached(sublayer))
-
     def table_of(self, uncut: Activations) -> "TermTable":
         """What the readers add up in that pass."""
         table = self._tables.get(uncut)
@@ -261,6 +255,13 @@ class TermTable:
         for output in outputs.unbind():
             self.carried.append(self.term(sublayer, len(self.carried), output))
 
+    def when_cut(self, place: int, fill: Fill | None) -> Term | None:
+        """What a live node's cut edges carry. None: they add nothing, as pruned ones do."""
+        if fill is (None if self._pruned is None else self._pruned.live):
+            return None
+        output = torch.zeros_like(self._frames[:1]) if fill is None else fill[place]
+        return self.term(self.carried[place].sublayer, place, output.to(self._frames))
+
     def terms(self, edges: range) -> list[Term]:
         return [self.carried[member] for member in self._members[edges.start : edges.stop]]
 
@@ -276,13 +277,25 @@ class TermTable:
         terms = [self.with_sums(self.terms(edges), -1, sublayer) for edges in readers]
         return read(self._blocks, sublayer, terms, self._frames)
 
+    def streams_without(self, sublayer: int, edges: range, fill: Fill | None) -> Iterator[Streams]:
+        """What the reader of these edges reads, as each in turn carries the `fill`."""
+        for first in range(0, len(edges), _AT_ONCE):
+            variants = []
+            for number in range(first, min(first + _AT_ONCE, len(edges))):
+                terms = self.terms(edges)
+                instead = self.when_cut(self._members[edges[number]], fill)
+                terms[number : number + 1] = [] if instead is None else [instead]
+                variants.append(self.with_sums(terms, -1, sublayer))
+            yield from read(self._blocks, sublayer, variants, self._frames).split(1)
+
     def kept_before(self, stop: int, edges: range, latest: int) -> Term | None:
         """One term that stands for a reader's stream up to some sublayer, no later than `latest`.
 
-        Without it every LayerNorm before a cut would be applied again, in a post-LN model.
+        Without it every LayerNorm before a cut would be applied again, in a post-LN model. The C
+        kernel does that about as fast as it would read such a term.
         """
         sublayer = latest - latest % _KEPT_EVERY
-        if sublayer <= 0 or not self._blocks.shape.post_norm:
+        if sublayer <= 0 or not self._blocks.shape.post_norm or native.serves(self._frames):
             return None
         key = (stop, edges, sublayer)
         if key not in self._kept and len(self._kept) * self._frames.nbytes < _KEPT_BYTES:
@@ -305,34 +318,29 @@ class _CutPass:
         self._cut = set(np.flatnonzero(cut).tolist())
         # By a live node's place: what its edges carry now, if it has changed; and its cut edges.
         self._changed: dict[int, Term] = {}
-        self._filled: dict[int, Term] = {}
-        if fill is uncut.as_pruned:  # a cut edge then adds nothing, as a pruned one does
-            return
-        frames = uncut.batch.frames
-        for place in {compact.members[edge] for edge in self._cut}:
-            output = torch.zeros_like(frames[:1]) if fill is None else fill[place].to(frames)
-            self._filled[place] = table.term(compact.sublayers[place], place, output)
+        sources = {compact.members[edge] for edge in self._cut}
+        self._filled = {place: table.when_cut(place, fill) for place in sources}
 
     def run(self) -> Frames:
         """What `logits` reads."""
         compact = self._compact
         for sublayer, (_, writing) in compact.matrices.items():
-            reached = self.reached(sublayer)
+            reached = self._reached(sublayer)
             if not reached:
                 continue
             if sublayer % 2:
                 which = [0]
-                outputs = self._mlp(sublayer, self.streams(sublayer, reached))
+                outputs = self._mlp(sublayer, self._streams(sublayer, reached))
             else:
                 which, attention = self._heads(sublayer, reached)
                 outputs = writing(attention.mixed().transpose(0, 1), which)
             for number, output in zip(which, outputs.unbind(), strict=True):
                 place = compact.places[sublayer][number]
                 self._changed[place] = self._table.term(sublayer, place, output)
-        reached = self.reached(compact.last)
-        return self.streams(compact.last, reached)[0] if reached else self._uncut.final
+        reached = self._reached(compact.last)
+        return self._streams(compact.last, reached)[0] if reached else self._uncut.final
 
-    def reached(self, sublayer: int) -> dict[int, int]:
+    def _reached(self, sublayer: int) -> dict[int, int]:
         """For each of its readers that reads something new: the first sublayer that is from."""
         compact = self._compact
         reached = {}
@@ -343,7 +351,7 @@ class _CutPass:
                     break
         return reached
 
-    def streams(self, sublayer: int, reached: dict[int, int]) -> Streams:
+    def _streams(self, sublayer: int, reached: dict[int, int]) -> Streams:
         readers = self._compact.readers[sublayer]
         terms = [self._terms(sublayer, readers[reader], first) for reader, first in reached.items()]
         return read(self._compact.blocks, sublayer, terms, self._uncut.batch.frames)
@@ -355,7 +363,7 @@ class _CutPass:
         for edge in edges:
             place = self._compact.members[edge]
             if edge in self._cut:
-                term = self._filled.get(place)
+                term = self._filled[place]
             else:
                 term = self._changed.get(place, self._table.carried[place])
             if term is not None and term.sublayer >= start:
@@ -382,7 +390,7 @@ class _CutPass:
         if "distances" in compact.blocks.extras:  # WavLM's bias needs each head's query stream
             reached = dict(sorted((dict.fromkeys(which, -1) | reached).items()))
         reading, _ = compact.matrices[sublayer]
-        streams = self.streams(sublayer, reached)
+        streams = self._streams(sublayer, reached)
         projections = list(self._uncut.projections[sublayer].unbind())
         for reader, projection in zip(reached, reading(streams, list(reached)), strict=True):
             projections[reader] = projection

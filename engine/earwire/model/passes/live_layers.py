@@ -1,7 +1,7 @@
 """A finished circuit's matrices, each in the form that this machine multiplies fastest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -49,6 +49,15 @@ class LiveMatrices:
             stack = DenseStack(picked(stack.matrices, which), picked(stack.bias, which))
         return stack(x)
 
+    def back(self, dy: Float[Tensor, "frame row"], which: int) -> Float[Tensor, "frame column"]:
+        """The gradient of one matrix's input."""
+        if isinstance(self.stack, SparseStack):
+            return self._apart[which].back(dy[None])[0]
+        matrix, _ = self._each[which]
+        if suits_onednn(dy, _REPEATED * matrix.shape[1]):
+            return _by_onednn(dy, matrix.T, None)
+        return dy @ matrix
+
     def rounds(self, x: Inputs) -> bool:
         """Whether `of_change` is allowed just now, and is faster."""
         is_dense = isinstance(self.stack, DenseStack) and self.bags is None
@@ -75,10 +84,13 @@ class LiveMatrices:
         """Each matrix as a stack of one. All share the same weights."""
         stack = self.stack.compressed()
         rows = stack.bias.shape[1]
-        return [
-            replace(stack, starts=stack.starts[n * rows :][: rows + 1], bias=bias[None])
-            for n, bias in enumerate(stack.bias)
-        ]
+        apart = []
+        for number, bias in enumerate(stack.bias):
+            starts = stack.starts[number * rows :][: rows + 1]
+            live = slice(int(starts[0]), int(starts[-1]))
+            weights = (starts - live.start, stack.index[live], stack.values[live])
+            apart.append(SparseStack(*weights, bias[None], stack.columns))
+        return apart
 
     @cached_property
     def bags(self) -> "list[_Bag] | None":
@@ -96,27 +108,23 @@ def _by_onednn(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix, bias, "none", [], "")
 
 
+@dataclass(frozen=True)
 class _Bag:
     """One sparse matrix, multiplied by PyTorch's weighted sums of a table's rows. On x86 it has
     vector code for those, which its own sparse products lack."""
 
-    def __init__(self, matrix: SparseStack) -> None:
-        live = slice(int(matrix.starts[0]), int(matrix.starts[-1]))
-        self._starts = matrix.starts - live.start
-        self._index = matrix.index[live]
-        self._values = matrix.values[live]
-        self._bias = matrix.bias.T
+    matrix: SparseStack
 
     def __call__(self, x: _Sideways) -> _Sideways:
         sums = F.embedding_bag(
-            self._index,
+            self.matrix.index,
             x.contiguous(),
-            self._starts,
+            self.matrix.starts,
             mode="sum",
-            per_sample_weights=self._values,
+            per_sample_weights=self.matrix.values,
             include_last_offset=True,
         )
-        return sums.add_(self._bias)
+        return sums.add_(self.matrix.bias.T)
 
 
 def mlp(up: LiveMatrices, down: LiveMatrices, blocks: Blocks, x: Inputs) -> Outputs:
