@@ -122,7 +122,7 @@ def install(with_tools: bool) -> None:
 def hand_over(command: Command) -> int:
     """Run the command in this process's place. Returns its exit code."""
     if not IS_WINDOWS:
-        os.execv(command[0], list(command))
+        os.execv(command[0], tuple(command))
     # Windows has no exec. Ctrl-C reaches the command too, which is given time to end.
     process = subprocess.Popen(command)
     while True:
