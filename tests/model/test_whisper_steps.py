@@ -49,3 +49,18 @@ def test_a_transcript_is_hugging_faces_whatever_is_guessed(head, monkeypatch, ri
     attention = torch.stack([theirs.cross_attentions[n][0, h] for n, h in head._aligning]).mean(0)
     assert_close(ours.attention, attention[len(head.start) - 1 :])
     assert_close(head(frames, tokens), logits)
+
+
+@pytest.mark.slow
+def test_ways_that_are_read_together_do_not_see_each_other(head):
+    frames = torch.randn(20, head.output.in_features, generator=torch.Generator().manual_seed(0))
+    ways = [(1,), (1, 2, 3), (1, 3), (2, 2), (1, 2)]
+    ours = head.decoding(frames).read(head.start).after.states_after(ways)
+    for way, state in zip(ways, ours, strict=True):
+        theirs = head.decoder(torch.tensor([[*head.start, *way]]), None, frames[None])
+        assert_close(state, theirs.last_hidden_state[0, -1])
+
+
+@pytest.mark.slow
+def test_each_tokens_text_is_the_tokenizers(head):
+    assert head.tokens == head.pieces(list(range(head.output.out_features)))

@@ -108,9 +108,8 @@ class LetterInWord(Readout):
 
     def _logits(self, frames: Frames) -> Float[Tensor, "opening token"]:
         """The openings share all that comes before them, so that the clip is read only once."""
-        before = self.head.decoding(frames).read([*self.head.start, *self.before])
-        steps = [before.after.read(opening) if opening else before for opening in self.openings]
-        return linear(self.head.output, torch.stack([step.states[-1] for step in steps]))
+        ways = [(*self.head.start, *self.before, *opening) for opening in self.openings]
+        return linear(self.head.output, self.head.decoding(frames).states_after(ways))
 
     def pool(self, frames: Frames, batch: Packed) -> Pooled:
         return self._scores(self._logits(frames))[None]

@@ -94,7 +94,12 @@ class WhisperDecoder(nn.Module):
 
     @cached_property
     def tokens(self) -> list[str]:
-        return self.tokenizer.batch_decode([[one] for one in range(self.output.out_features)])
+        """Each one's text. The tokenizer's own `decode` would take seconds over the plain ones."""
+        every = range(self.output.out_features)
+        texts = self.tokenizer.backend_tokenizer.decode_batch([[one] for one in every], False)
+        for one in self.tokenizer.added_tokens_decoder.keys() & every:
+            texts[one] = self.tokenizer.decode([one])
+        return texts
 
     @property
     def has_spaces(self) -> bool:

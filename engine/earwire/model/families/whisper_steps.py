@@ -14,8 +14,8 @@ from torch.nn import functional as F
 
 from earwire.model.front_end import Frames
 from earwire.model.passes.stack import DenseStack
-from earwire.model.placing import upload
-from earwire.shapes import Float
+from earwire.model.placing import picked, upload
+from earwire.shapes import Bool, Float
 
 ByHead = Float[Tensor, "head place dim"]
 
@@ -63,10 +63,25 @@ class Decoding:
         return replace(self, tokens=_first(self.tokens, self.length - count))
 
     def read(self, ids: Sequence[int]) -> Step:
+        """These tokens, one after another."""
+        return self._read(ids, torch.ones(len(ids), len(ids), dtype=torch.bool).tril())
+
+    def states_after(self, ways: Sequence[tuple[int, ...]]) -> Float[Tensor, "way width"]:
+        """At the last token of each of several ways to go on, all in one step."""
+        every = (way[:length] for way in ways for length in range(1, len(way) + 1))
+        starts = list(dict.fromkeys(every))
+        sees = torch.tensor([[one[: len(other)] == other for other in starts] for one in starts])
+        states = self._read([start[-1] for start in starts], sees).states
+        return picked(states, map(starts.index, ways))
+
+    def _read(self, ids: Sequence[int], sees: Bool[Tensor, "token token"]) -> Step:
+        """Each token `sees` itself, those of `ids` that it follows, and all that were read."""
         decoder = self.decoder
-        positions = decoder.embed_positions.weight[self.length : self.length + len(ids)]
-        x = decoder.embed_tokens(upload(torch.tensor(ids), positions.device)) + positions
-        unseen = x.new_full((len(ids), self.length + len(ids)), -torch.inf).triu(self.length + 1)
+        positions = decoder.embed_positions.weight
+        places = upload(self.length + sees.sum(1) - 1, positions.device)
+        x = decoder.embed_tokens(upload(torch.tensor(ids), positions.device))
+        x = x + positions.index_select(0, places)
+        unseen = upload(F.pad(torch.where(sees, 0, -torch.inf), (self.length, 0)), x.device)
         tokens = []
         attention = []
         for layer, clip, earlier in zip(decoder.layers, self.clip, self.tokens, strict=True):
