@@ -183,3 +183,15 @@ def test_densities_count_the_hard_masks_and_then_only_live_nodes():
     assert (
         whole["live_weight_density"] == whole["layers"][0]["heads"][0] == whole["edge_density"] == 1
     )
+
+
+@pytest.mark.parametrize("post_norm", [True, False])
+def test_readers_may_have_no_computed_source_in_their_window(post_norm, kernels):
+    blocks = random_blocks(post_norm)
+    topology = Topology(blocks.shape.blocks, blocks.shape.heads, "qkv-mlp", 1)
+    last = topology.blocks - 1
+    nodes = torch.arange(len(topology.sources)) >= topology.head(last)
+    (clip,) = random_clips(blocks, (7,))
+    gates = topology.among(nodes).float()
+    ours = gated_forward(MaskedWeights(blocks), topology, gates, Packed.of([clip]), nodes)
+    assert_close(ours, oracle_forward(blocks, torch.ones(blocks.shape.size), gates, clip))

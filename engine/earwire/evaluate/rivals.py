@@ -57,7 +57,7 @@ class Rivals:
     ) -> Responses:
         """To pairs: of these `circuits`, the full model and the empty graph.
 
-        The three that make the circuit's f are run in full precision, and the others may be rounded.
+        The three that make its own f are run in full precision, and the others may be rounded.
         """
         edge_sets = {"empty": torch.zeros_like(self.circuit.network.gates), **circuits}
         others = [place for place, name in enumerate(edge_sets) if name not in ("empty", "circuit")]

@@ -240,7 +240,7 @@ static void take_frame(const Plan *p, Frame *frame, int64_t f, const float *gate
     const int64_t count = p->bounds[p->steps], size = p->rounded ? 2 : 4;
     int64_t wanted[count + 1], total = 0;
     frame->number = f;
-    if (gates != frame->gates) take_gates(p, frame, gates);
+    if (!gates || gates != frame->gates) take_gates(p, frame, gates); /* null: there is no source */
     for (int64_t s = 0; s < count; s++)
         if (all || frame->is_read[s]) wanted[total++] = s;
     for (int64_t i = 0; i < total; i++) {
