@@ -13,6 +13,7 @@ from earwire.model.passes.forward import forward
 from earwire.model.passes.gated import gated_forward
 from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.oracle import oracle_forward
+from earwire.model.topology import Topology
 from earwire.question.network import Network
 from earwire.question.probe import random_readout
 from support.models import Carrying, assert_close, random_blocks, random_clips, random_masks
@@ -185,8 +186,8 @@ def test_densities_count_the_hard_masks_and_then_only_live_nodes():
     )
 
 
-@pytest.mark.parametrize("post_norm", [True, False])
-def test_readers_may_have_no_computed_source_in_their_window(post_norm, kernels):
+@both_norms
+def test_readers_may_have_no_computed_source_in_their_window(post_norm):
     blocks = random_blocks(post_norm)
     topology = Topology(blocks.shape.blocks, blocks.shape.heads, "qkv-mlp", 1)
     last = topology.blocks - 1
