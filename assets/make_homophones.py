@@ -3,9 +3,11 @@
     pip install piper-tts onnx huggingface_hub
     python assets/make_homophones.py KOKORO_VOICES FOLDER
 
-Kokoro's 28 English voices speak the training sentences, and two Piper voices those for validation.
-Three more Piper voices speak the test sentences, which are others. Pace and length vary from pair
-to pair. KOKORO_VOICES is the folder `voices` of the model, with files such as `af_bella.bin`.
+The training sentences are spoken by Kokoro's 28 English voices, of which four are kept for
+validation, and by two Piper voices. Three more Piper voices speak the test sentences, which are
+others. Pace and length vary from pair to pair.
+
+KOKORO_VOICES is the folder `voices` of the model, with files such as `af_bella.bin`.
 
 If `assets/demo-pairs` is missing, it is made too: a few test sentences, all of one length.
 """
@@ -39,10 +41,9 @@ CONTEXTS = {
     "fell into the, a smooth, beneath the, the raging, far from the",
 }
 TRAINING_SENTENCES = 36
-VALIDATION_VOICES = ("kristin", "norman")
+TRAINING_VOICES = ("kristin", "norman")
+VALIDATION_VOICES = ("af_kore", "am_liam", "bf_emma", "bm_fable")
 TEST_VOICES = ("john", "cori", "ljspeech")
-# For each voice. Every pair is listed both ways round.
-PAIRS = {"train": 4, "validation": 10, "test": 16}
 # wav2vec 2.0 writes the S up to 0.1 s before the splice.
 SCORED_BEFORE = 0.12
 COLUMNS = "path counterfactual correct wrong start counterfactual_start speaker split"
@@ -115,25 +116,28 @@ def main() -> None:
     options = parser.parse_args()
     chance = random.Random(0)
     onnxruntime.set_seed(0)
-    voices = {
-        "train": kokoro_voices(options.kokoro_voices),
-        "validation": [piper_voice(name) for name in VALIDATION_VOICES],
-        "test": [piper_voice(name) for name in TEST_VOICES],
-    }
+    test_voices = [piper_voice(name) for name in TEST_VOICES]
+    # With the pairs for each voice. Every pair is listed both ways round.
+    groups = [
+        ("train", kokoro_voices(options.kokoro_voices), 4),
+        ("train", [piper_voice(name) for name in TRAINING_VOICES], 10),
+        ("test", test_voices, 16),
+    ]
     rows = []
-    for split, speakers in voices.items():
-        sentences = iter(contexts_for(split, PAIRS[split] * len(speakers), chance))
-        for voice in speakers:
-            for number in range(PAIRS[split]):
+    for split, voices, count in groups:
+        sentences = iter(contexts_for(split, count * len(voices), chance))
+        for voice in voices:
+            own_split = "validation" if voice.name in VALIDATION_VOICES else split
+            for number in range(count):
                 both = write_pair(options.folder, voice, next(sentences), number, chance)
-                rows += [[*row, split] for row in both]
+                rows += [[*row, own_split] for row in both]
     write_table(options.folder, rows)
 
     demo = Path(__file__).parent / "demo-pairs"
     if not demo.exists():
         rows = []
         for contexts in contexts_for("test", 4, chance):
-            rows += write_pair(demo, voices["test"][-1], contexts, 0, chance, Lengths(0.96, 0.44))
+            rows += write_pair(demo, test_voices[-1], contexts, 0, chance, Lengths(0.96, 0.44))
         write_table(demo, rows)
 
 

@@ -17,6 +17,8 @@ class FrontEnd(nn.Module):
     hop: int = 1
     # Whether every clip is padded to the longest that the model reads.
     pads: bool = False
+    # Whether it does so little that nearly all that the model knows lies in its blocks.
+    is_shallow: bool = False
     # The most frames that it can make of one clip. None: any number.
     most_frames: int | None = None
 

@@ -6,7 +6,6 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from earwire.model import native
 from earwire.model.blocks import Blocks
 from earwire.model.packed import Frames, Packed
 from earwire.model.passes.compact import Activations, Compact, Pruned
@@ -62,7 +61,7 @@ class Network:
     @cached_property
     def _compact_is_faster(self) -> bool:
         few = int(torch.count_nonzero(self.gates)) < SPARSE_BELOW * self.topology.total
-        return few and native.serves(self.blocks.weights)
+        return few and self.blocks.weights.is_cpu
 
     def __call__(self, batch: Packed) -> Frames:
         """What `logits` reads. Nodes with no path to it are not computed."""

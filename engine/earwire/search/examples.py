@@ -75,7 +75,9 @@ class Examples:
         typical_frames = statistics.median_low(self.features.lengths[clip] for clip in self.train)
         shape = self.model.blocks.shape
         can_thin = self.model.can_thin
-        return recipe_for(self.settings, len(self.train), typical_frames, can_thin, shape)
+        is_shallow = self.model.front_end.is_shallow
+        train = len(self.train)
+        return recipe_for(self.settings, train, typical_frames, can_thin, shape, is_shallow)
 
     def question(self, readout: Readout | None = None) -> Question:
         """Under this `readout`, or the setup's: a random head, the checkpoint's or a fitted one."""

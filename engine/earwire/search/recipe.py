@@ -68,15 +68,17 @@ STANDARD = Preset(
     edge_steps=120,
     frames_in_a_step=560,
     attribution_steps=6,
-    pruning_steps=140,
+    pruning_steps=110,
     curve_frames=1500,
 )
 _PRESETS = {"quick": QUICK, "standard": STANDARD}
 _BASE_MODEL = Shape(blocks=12, heads=12, width=768, hidden=3072, post_norm=True)
 _CANDIDATES_FOR_EACH_KEPT = 5
 _REFIT_PASSES = 8
+_LEAST_PRUNED_DENSITY = 0.2
 _FRAMES_IN_A_TUNING_STEP = 800
 _FRAMES_IN_A_FAITHFUL_STEP = 300
+_FASTEST_RATE = 0.8
 _KEEPS_THE_BEST = Validation(keeps="least loss", stops_early=True)
 
 
@@ -111,7 +113,7 @@ class Recipe:
 
     def with_edge_density(self, density: float) -> "Recipe":
         """With another target, and the faithful phases' candidates to suit it."""
-        for_pruning = Departures(candidate_share=min(1, max(0.1, 5 * density)))
+        for_pruning = Departures(candidate_share=min(1, max(0.1, 3.3 * density)))
         for_ranking = Departures(candidate_share=density)
         return replace(
             self,
@@ -138,6 +140,7 @@ def recipe_for(
     typical_frames: int,
     can_thin: bool = True,
     shape: Shape = _BASE_MODEL,
+    has_shallow_front_end: bool = False,
 ) -> Recipe:
     """The phases of a setup under its preset.
 
@@ -147,6 +150,7 @@ def recipe_for(
         typical_frames: their median length.
         can_thin: whether a step may leave out some of a clip's frames.
         shape: of the blocks that are searched.
+        has_shallow_front_end: whether nearly all that the model knows lies in its blocks.
     """
     plan = settings.plan
     is_as_published = settings.preset == "paper"
@@ -162,9 +166,15 @@ def recipe_for(
         steps = 20 * math.ceil(train / 16) if is_as_published else weights.steps
         return Recipe(tuning=_tuning(settings.steps or steps, train, typical_frames))
 
+    ends_pruned = has_shallow_front_end and settings.preset == "standard" and can_thin
+    ends_pruned &= weights.density >= _LEAST_PRUNED_DENSITY
+
+    def last(phase: Schedule) -> Schedule:
+        return _from_the_pruned_model(phase, typical_frames) if ends_pruned else phase
+
     recipe = Recipe(weights=weights if plan.weights else None)
     if not plan.edges:
-        return recipe
+        return Recipe(weights=last(weights)) if plan.weights else recipe
     asked_steps = settings.edge_steps if plan.weights else settings.edge_steps or settings.steps
     if asked_steps:
         to_the_end = replace(edges.validation, stops_early=False)
@@ -178,7 +188,7 @@ def recipe_for(
             weights=_before_a_refit(weights, settings.steps, most_steps=100),
             heads=_before_a_refit(heads, settings.edge_steps, most_steps=50),
             edges=_before_a_refit(edges, settings.edge_steps, most_steps=70),
-            refit=_refit(settings, weights, train),
+            refit=last(_refit(settings, weights, train)),
         )
     return replace(recipe, heads=heads, edges=edges)
 
@@ -273,6 +283,17 @@ def _refit(settings: Settings, weights: Schedule, train: int) -> Schedule:
     )
 
 
+def _from_the_pruned_model(weights: Schedule, typical_frames: int) -> Schedule:
+    return replace(
+        weights,
+        clips=min(weights.clips, 24),
+        frames=min(typical_frames, 50),
+        adam=replace(weights.adam, rate=0.08),
+        sampling=replace(weights.sampling, noise=0.1),
+        departures=replace(weights.departures, starts_pruned=True, voice_shift=0.0),
+    )
+
+
 def _tuning(steps: int, train: int, typical_frames: int) -> Schedule:
     return Schedule(
         steps=steps,
@@ -280,6 +301,11 @@ def _tuning(steps: int, train: int, typical_frames: int) -> Schedule:
         adam=Adam(rate=2e-4, warm_up_steps=10, cool_down_share=0.7),
         validation=_KEEPS_THE_BEST,
     )
+
+
+def _pruning_rate(steps: int) -> float:
+    """At a high one, the noise of a few pairs decides which edges stay. A short phase needs it."""
+    return min(_FASTEST_RATE, max(0.3, 33 / steps))
 
 
 def _faithful(settings: Settings, train: int, typical_frames: int, shape: Shape) -> Recipe:
@@ -293,21 +319,22 @@ def _faithful(settings: Settings, train: int, typical_frames: int, shape: Shape)
     if settings.method == "eap-ig":
         recipe = Recipe(attribution=replace(attribution, steps=asked_steps or steps))
     else:
+        pruning_steps = asked_steps or preset.pruning_steps
         pruning = replace(
             attribution,
-            steps=asked_steps or preset.pruning_steps,
-            adam=Adam(rate=0.8, betas=(0.8, 0.98), cool_down_share=0.3),
+            steps=pruning_steps,
+            adam=Adam(rate=_pruning_rate(pruning_steps), betas=(0.8, 0.98), cool_down_share=0.3),
             sampling=Sampling(temperature=2 / 3),
         )
         ranking = replace(
             pruning,
-            steps=max(1, pruning.steps // 3),
-            adam=replace(pruning.adam, cool_down_share=0.0),
+            steps=max(1, pruning.steps // 4),
+            adam=replace(pruning.adam, rate=_FASTEST_RATE, cool_down_share=0.0),
             sampling=replace(pruning.sampling, first_logit=1.5),
         )
         attribution = replace(attribution, steps=min(steps, asked_steps or steps))
         recipe = Recipe(attribution=attribution, pruning=pruning, ranking=ranking)
-    # 2% of the edges or, in a small graph, 200 of them, up to a fifth.
-    density = max(0.02, min(0.2, 200 / edge_count(shape.blocks, shape.heads)))
+    # 3% of the edges or, in a small graph, 200 of them, up to a fifth.
+    density = max(0.03, min(0.2, 200 / edge_count(shape.blocks, shape.heads)))
     recipe = replace(recipe, curve_frames=preset.curve_frames)
     return recipe.with_edge_density(settings.edge_share or density)

@@ -8,6 +8,10 @@
   `logits` fade, since they have no gradient and would keep places that live edges need.
 - `sampling`, `favours_large_weights`: a sparse start, with noise that anneals to zero. Short
   schedules from a dense start collapse, or end far worse.
+- `starts_pruned`: Whisper's front end is two convolutions, so its blocks cannot learn a task anew
+  from a few clips. Where a fifth of its weights are kept, the last weight phase of `standard`
+  starts from the pruned model, and changes it slowly, on nearly whole clips. Edges cannot be
+  learned under such a mask, which fails as soon as some are cut.
 - `candidate_share`: in `standard` and on text, only the largest weights of each row can be chosen,
   five for each one kept. A step then never touches the others. On validation clips this matched a
   search among all weights.
@@ -95,6 +99,8 @@ class Departures:
     candidate_share: float = 1.0
     # Whether large weights start nearer to being on.
     favours_large_weights: bool = False
+    # Whether the first mask is the model as pruned by its weights' and their inputs' sizes.
+    starts_pruned: bool = False
     label_smoothing: float = 0.0
     # Whether label scores are scaled to a fixed spread, and for what share of the phase centred.
     standardises_scores: bool = False

@@ -50,6 +50,8 @@ def blocks_of(model: Any) -> Blocks:
 
 
 class MelConvolutions(FrontEnd):
+    is_shallow = True
+
     def __init__(self, model: Any, preprocessor: Any) -> None:
         super().__init__()
         encoder = model.base_model.encoder

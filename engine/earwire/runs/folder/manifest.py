@@ -6,6 +6,8 @@ from earwire.datasets.dataset import DataSummary
 from earwire.records import Record
 
 FORMAT_VERSION = 8
+# Of the presets. It rises when the same settings come to mean another search.
+EDITION = 5
 
 
 class Manifest(Record):
@@ -13,7 +15,7 @@ class Manifest(Record):
     created: str
     # The choices of `Settings`.
     settings: dict[str, Any]
-    # Of the presets. Only runs that began in formats 1 to 6 have one, and the fourth is today's.
+    # Of the presets. A run of format 7 or 8 that states none has the fourth.
     edition: int | None = None
     # The device that was asked for. None is the best that there is.
     device: str | None

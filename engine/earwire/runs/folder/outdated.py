@@ -1,13 +1,11 @@
 """Which stored figures came from scoring that has since been found wrong. It loads no PyTorch."""
 
-import json
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 from earwire.datasets.dataset import Clip
 from earwire.errors import EarwireError
-from earwire.runs.folder.reading import RunFiles
+from earwire.runs.folder.reading import RunFiles, is_whisper
 from earwire.runs.folder.result import Result
 from earwire.speech.audio import read_native
 
@@ -32,19 +30,6 @@ def cause(run: RunFiles, result: Result) -> str | None:
     if (run.path / "clips.json").exists() and were_resampled(run.clips):
         return "its clips were resampled with a filter that let aliases through"
     return None
-
-
-def is_whisper(model: str) -> bool:
-    """By its config if that is on this machine, and else by its name."""
-    from huggingface_hub import try_to_load_from_cache
-
-    try:
-        config = Path(model, "config.json")
-        if not Path(model).is_dir():
-            config = Path(str(try_to_load_from_cache(model, "config.json")))
-        return bool(json.loads(config.read_bytes())["model_type"] == "whisper")
-    except (OSError, ValueError, LookupError):
-        return "whisper" in model.lower()
 
 
 def were_resampled(clips: Sequence[Clip]) -> bool:

@@ -1,5 +1,6 @@
 """Reading a run's folder: what was chosen for it, and its clips. Damage is named by its file."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,12 +14,23 @@ from earwire.errors import EarwireError
 from earwire.home import app_root
 from earwire.runs.folder import migrations
 from earwire.runs.folder.files import MANIFEST, RESCORED
-from earwire.runs.folder.manifest import FORMAT_VERSION, Manifest
+from earwire.runs.folder.manifest import EDITION, FORMAT_VERSION, Manifest
 from earwire.search.settings import Settings, applicable
 from earwire.speech.medium import Medium, medium_of
 from earwire.storage import UNREADABLE, read_json, tensor_names
 
-_TODAYS_EDITION = 4
+
+def is_whisper(model: str) -> bool:
+    """By its config if that is on this machine, and else by its name."""
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        config = Path(model, "config.json")
+        if not Path(model).is_dir():
+            config = Path(str(try_to_load_from_cache(model, "config.json")))
+        return bool(json.loads(config.read_bytes())["model_type"] == "whisper")
+    except (OSError, ValueError, LookupError):
+        return "whisper" in model.lower()
 
 
 class ModelIdentity(NamedTuple):
@@ -104,12 +116,19 @@ class RunFiles:
 
     @property
     def edition(self) -> int:
-        return self.manifest.edition or _TODAYS_EDITION
+        """The last edition of the presets under which its search would have been the same."""
+        stated = self.manifest.edition or 4
+        settings = self.settings
+        if stated != 4 or settings.plan.paired:
+            return stated
+        # The fifth changed faithful searches, and the weight masks of Whisper under `standard`.
+        may_start_pruned = settings.plan.weights and settings.preset == "standard"
+        return stated if may_start_pruned and is_whisper(settings.model) else EDITION
 
     @property
     def has_earlier_presets(self) -> bool:
         """Whether a search with its settings would today be another search."""
-        return self.edition < _TODAYS_EDITION
+        return self.edition < EDITION
 
     @property
     def medium(self) -> Medium:

@@ -15,7 +15,7 @@ from earwire.datasets.dataset import Clip, DataOptions, Dataset
 from earwire.errors import EarwireError
 from earwire.home import app_root, folder
 from earwire.runs.folder.files import MANIFEST
-from earwire.runs.folder.manifest import FORMAT_VERSION, Manifest
+from earwire.runs.folder.manifest import EDITION, FORMAT_VERSION, Manifest
 from earwire.runs.folder.run import Run
 from earwire.search.settings import Settings
 from earwire.storage import UNREADABLE, read_json, write_json
@@ -191,6 +191,7 @@ def prepare(
                 format_version=FORMAT_VERSION,
                 created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
                 settings=settings.choices,
+                edition=EDITION,
                 device=device,
                 is_control=control,
                 data=dataset.summary(),

@@ -15,6 +15,7 @@ from earwire.search import gates
 from earwire.search.batch import Batch, Part
 from earwire.search.curves import Point
 from earwire.search.discogp.candidates import Candidates
+from earwire.search.discogp.pruned_start import pruned_logits
 from earwire.search.discogp.sampled import SampledWeights
 from earwire.search.discogp.trimmed import Trimmed
 from earwire.search.inputs import SearchInputs
@@ -26,6 +27,8 @@ from earwire.shapes import Bool, Float, Int
 _MEAN_SIZE = 0.8
 # In a refit, the weights that were kept before have this added to their first logits.
 _HEAD_START = 3.0
+# A pruned start weighs each layer's inputs on about so many frames.
+_WEIGHED_FRAMES = 1500
 
 
 class WeightPhase(Phase):
@@ -54,6 +57,11 @@ class WeightPhase(Phase):
 
     def _first_logits(self) -> Float[Tensor, " candidate"]:
         candidates = self.candidates
+        if self.schedule.departures.starts_pruned:
+            features = self.inputs.features
+            clips = features.sample(self.inputs.train, _WEIGHED_FRAMES, least=1)
+            of_all = pruned_logits(self.blocks, features.batch(clips))
+            return candidates.chosen_of(self.layers.of(of_all))
         logits = torch.full_like(candidates.values, self.schedule.sampling.first_logit)
         if self.schedule.departures.favours_large_weights:
             for slot in self.layers.slots.values():
@@ -170,8 +178,9 @@ class RefitPhase(WeightPhase):
         self.network = network
         self._gates = network.gates.to(network.blocks.weights)
         assert network.weights.mask is not None
-        was_kept = self.candidates.chosen_of(self.layers.of(network.weights.mask))
-        self.state["logits"] += _HEAD_START * was_kept
+        if not schedule.departures.starts_pruned:
+            was_kept = self.candidates.chosen_of(self.layers.of(network.weights.mask))
+            self.state["logits"] += _HEAD_START * was_kept
 
     def frames(self, batch: Packed) -> Frames:
         nodes = self.network.live_nodes

@@ -30,7 +30,7 @@ from earwire.student import student
 TRIED_FRAMES = 4000
 TRIED_PAIRS = 16
 # With no edge at all, the margin's term in the loss is this many times the KL.
-_MARGIN_SHARE = 4.0
+_MARGIN_SHARE = 0.6
 
 
 class NoContrast(NoPairs):

@@ -6,13 +6,14 @@ pairs:
 
 - The candidates are attribution's best tenth, by the margin and by the loss, and start in its
   order. So the search begins near a good circuit, and never computes most gates.
-- The Lagrange multiplier for the size is solved at each step. The target is then met after 40% of
+- The Lagrange multiplier for the size is solved at each step. The target is then met after 45% of
   the steps, with no rate to tune.
 - Logits then grow, since gates that hover at a half make a circuit that differs from the one that
   trained.
 - The margin's squared error is added to the KL, and a second multiplier holds its mean at zero. KL
   hardly feels an answer that the model finds unlikely: alone, it gave f = 1.30 on IOI.
 - The least-used heads are dropped. A circuit in fewer heads is easier to read and faster to train.
+  In wav2vec 2.0, 88 of the 144 give as low a KL as all do.
 - A short last phase thins the circuit further, to order its own edges for smaller sizes.
 - The other edges follow by attribution, so that those left out help as much as they hinder. By size
   alone, the many small edges that help are lost together.
@@ -43,13 +44,14 @@ _LOGIT_BOUND = 8.0
 # The logit of a dropped head's edges.
 _DROPPED = -30.0
 # Once the target is met, logits grow by this many times themselves over the length of the phase.
-_HARDENING = 4.0
+_HARDENING = 3.5
 # A circuit keeps a third of the heads, or one for so many edges, or so many: whichever is most.
-_EDGES_A_HEAD = 20
+_EDGES_A_HEAD = 11
 _FEW_HEADS = 24
 # A squared error alone shrinks the margin, so a Lagrange multiplier holds its mean error at zero.
-# That is its rate, and its name in checkpoints.
-_MULTIPLIER_RATE = 0.08
+# That is its rate, the share that it forgets in a step, and its name in checkpoints.
+_MULTIPLIER_RATE = 0.16
+_MULTIPLIER_LEAK = 0.02
 _MULTIPLIER = "debt"
 
 Logits = Float[Tensor, " candidate"]
@@ -78,7 +80,7 @@ class PruningPhase(Phase):
     name = "pruning"
     title = "Learning which edges to keep"
     # The share of the phase in which it gets to its target.
-    thinning_share = 0.4
+    thinning_share = 0.45
 
     def __init__(
         self, inputs: SearchInputs, schedule: Schedule, network: Network, prior: Scores
@@ -190,7 +192,7 @@ class PruningPhase(Phase):
     def step(self, step: int, updates: int, rate_scale: float) -> Point:
         state = self.state
         gradients, point = self.with_batch(step, self._gradients)
-        remembered = state[_MULTIPLIER] * (1 - _MULTIPLIER_RATE / 8)
+        remembered = state[_MULTIPLIER] * (1 - _MULTIPLIER_LEAK)
         state[_MULTIPLIER] = remembered + _MULTIPLIER_RATE * gradients.margin_error
         state["use"].lerp_(gradients.node_use / gradients.node_use.norm().clamp(min=1e-30), 0.1)
 
