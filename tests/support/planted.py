@@ -13,6 +13,7 @@ import torch
 
 from earwire.datasets.dataset import Clip, Dataset
 from earwire.model.blocks import Blocks, Shape
+from earwire.model.front_end import FrontEnd
 from earwire.model.model import Model
 from earwire.model.shards import name_of, write_shard
 
@@ -75,7 +76,7 @@ def planted_problem(post_norm, name="planted", trace=0.05):
     write_shard(name, cached)
     labels = ("00", "01", "10", "11")
     dataset = Dataset(name, Path(name), "planted", tuple(clips), labels, unseen_speakers=True)
-    return dataset, Model(name, name, None, name, 16000, blocks, 2), mask
+    return dataset, Model(name, name, FrontEnd(), name, 16000, blocks, 2), mask
 
 
 def edge_names(graph, edges):

@@ -16,7 +16,7 @@ from torch.nn.utils import parametrize
 from earwire.errors import EarwireError
 from earwire.model.blocks import Blocks, Shape, norm_pair, stacked, with_bias
 from earwire.model.front_end import Frames, FrontEnd
-from earwire.model.products import product, suits_onednn
+from earwire.model.products import product, rounds, suits_onednn
 from earwire.model.spelling import Alphabet, CtcHead
 from earwire.shapes import Float
 from earwire.wording import some
@@ -114,9 +114,9 @@ class Convolutions(FrontEnd):
                     x, None, None, norm.weight, norm.bias, training=True, momentum=0, eps=norm.eps
                 )
             elif norm is not None:
-                x = norm(x)
-            x = layer.activation(x)
-        projected = self.projection(x[None])
+                x = norm(x.to(taps.dtype))
+            x = layer.activation(x.bfloat16() if rounds(x, x.shape[1]) else x)
+        projected = self.projection(x[None].to(self.taps[0].dtype))
         x = projected[0] if isinstance(projected, tuple) else projected
         return self.norm(x + self.position(x))[0]
 
@@ -177,6 +177,9 @@ def _convolve(
     windows = x.unfold(0, len(taps), stride)
     if x.shape[1] == 1:
         y = windows[:, 0] @ taps[:, 0]
+    elif x.dtype == torch.bfloat16:
+        matrix = taps.detach().flatten(0, 1).bfloat16()
+        y = torch.cat([few.flatten(1).contiguous() @ matrix for few in windows.mT.split(_WINDOWS)])
     elif suits_onednn(windows, taps.shape[2]):
         # It copies its input, in which windows overlap, so it is given a few at a time.
         matrix = taps.detach().flatten(0, 1).T
