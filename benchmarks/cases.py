@@ -1,13 +1,16 @@
 """What is timed of earwire: single steps, the method as the paper states it, and a whole search."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
+from measuring import Case
 
 from earwire.datasets.counterfactuals import with_counterfactuals
 from earwire.datasets.dataset import Clip, Dataset
@@ -121,6 +124,16 @@ def edge_steps(work: Work, steps: Iterable[int]) -> None:
     network = Network.whole(work.blocks(), work.graph)
     every = torch.ones(len(work.graph.sources), dtype=torch.bool)
     _take(steps, EdgePhase(work.inputs(), work.schedule("edges"), network, every))
+
+
+def without(lacks: Collection[str], case: Case, steps: Iterable[int]) -> None:
+    """As on a machine that `lacks` the C `kernels`, or `onednn` and so bfloat16 too."""
+    with ExitStack() as patches:
+        if "kernels" in lacks:
+            patches.enter_context(patch("earwire.model.native.library", lambda: None))
+        if "onednn" in lacks:
+            patches.enter_context(patch("earwire.model.products._has_onednn", lambda: False))
+        case(steps)
 
 
 def products(work: Work, steps: Iterable[int]) -> None:

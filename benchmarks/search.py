@@ -33,6 +33,11 @@ from earwire.model.devices import choose_device  # noqa: E402
 from earwire.model.topology import WINDOWS  # noqa: E402
 
 OURS = {"weight": cases.weight_steps, "edge": cases.edge_steps}
+LESSER_MACHINES = {
+    "no compiler": ("kernels",),
+    "no AVX-512 products": ("onednn",),
+    "neither": ("kernels", "onednn"),
+}
 
 
 def row(*cells: object) -> None:
@@ -71,6 +76,10 @@ class Benchmark:
         for phase in OURS if self.checkout else ():
             case = partial(peer_steps, self.checkout, work, phase)
             rivals[phase]["the authors'"] = measure(case, self.device)
+        for phase, steps in OURS.items() if self.device == "cpu" else ():
+            for name, lacks in LESSER_MACHINES.items():
+                case = partial(cases.without, lacks, partial(steps, work))
+                rivals[phase][f"earwire, {name}"] = measure(case, self.device, 2)
         self._steps("GPT-2 small, 16 prompts of 16 tokens", work, rivals)
 
     def speech(self) -> None:

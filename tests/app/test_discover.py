@@ -17,14 +17,20 @@ from earwire.datasets.dataset import DataOptions
 from earwire.datasets.loading import load_dataset
 from earwire.datasets.store import known_datasets, save_files
 from earwire.datasets.transcribed import synthetic_sentences
+from earwire.progress import Progress, silent
+from earwire.question.network import Network
 from earwire.runs.folder import registry
 from earwire.runs.folder.registry import find
 from earwire.runs.jobs import queue
 from earwire.runs.jobs.atlases import atlas_jobs
+from earwire.runs.jobs.tracking import tracking
+from earwire.runs.view import View
+from earwire.search.announcing import announcement
 from earwire.search.settings import Settings
 from support.audio import tone, write_tones, write_wav, zip_of
 from support.builders import put, textgrid
 from support.pages import bodies, figures, notices, opened, press, said, traces, upload
+from support.pictures import drawn
 from support.serving import draws
 
 UPLOAD = {"from": "An upload"}
@@ -371,3 +377,16 @@ def test_watch_shows_a_finished_runs_checks(lab, new_home):
     with run.working():
         run.tell("running", stage="seed-1 (5 of 6)", done=1, total=2)
         assert "seed-1 (5 of 6)" in opened("Discover", watch="t").get("progress")[0].proto.text
+
+
+def test_watch_draws_a_circuit_whose_card_is_still_being_made(lab, new_home):
+    run = registry.find(shutil.copytree(lab / "runs" / "tones", new_home() / "runs" / "t"))
+    view = View.of(run)
+    (run.path / "result.json").unlink()
+    network = Network(None, view.stored.graph, view.stored.gates)
+    with tracking(run, silent) as tracker:
+        tracker(announcement(network, view.stored.edge_logits))
+        tracker(Progress("Testing the circuit", 1, 9))
+        app = opened("Discover", watch="t")
+    assert f"Edges: {len(view.wiring)}." in notices(app, "info")[0]
+    assert all(node.name in drawn(app)["svg"] for node in view.graph.parts)

@@ -18,8 +18,10 @@ from earwire import storage
 from earwire.present.export.module import MODULE_VERSION
 from earwire.runs.folder.manifest import FORMAT_VERSION
 from earwire.runs.folder.notes import read_notes
+from earwire.runs.folder.registry import find
 from earwire.runs.folder.run import Run
 from earwire.runs.view import View
+from earwire.search.settings import Settings
 from support.audio import write_wav
 
 FORMATS = Path(__file__).parent / "formats"
@@ -238,3 +240,21 @@ def test_masks_come_back_as_they_were_stored(bits):
     assert storage.bits_from_text(storage.bits_as_text(mask), len(mask)).tolist() == bits
     with pytest.raises(ValueError, match="bits"):
         storage.unpack_bits(storage.pack_bits(mask), len(mask) + 8)
+
+
+@pytest.mark.parametrize(
+    ("choices", "has_changed"),
+    [
+        ({}, False),
+        ({"setup": "faithful"}, True),
+        ({"model": "openai/whisper-tiny"}, False),
+        ({"model": "openai/whisper-tiny", "preset": "standard"}, True),
+    ],
+)
+def test_a_run_that_states_no_edition_is_outdated_only_by_its_own_presets(
+    finished, tmp_path, choices, has_changed
+):
+    manifest = find(finished["path"]).manifest.replaced(settings=Settings(**choices).choices)
+    for edition, expected in ((manifest.edition, False), (None, has_changed)):
+        (tmp_path / "run.json").write_text(json.dumps(manifest.replaced(edition=edition)))
+        assert Run(tmp_path).has_earlier_presets == expected

@@ -32,6 +32,13 @@ class Responses:
         """If not, there is no way from the empty graph up to the full model, and so no f."""
         return bool(self.by_pair["full"].mean() > self.by_pair["empty"].mean())
 
+    def among(self, pairs: Bool[np.ndarray, " pair"]) -> "Responses":
+        return Responses(
+            outputs={name: scores[pairs] for name, scores in self.outputs.items()},
+            by_pair={name: margins[pairs] for name, margins in self.by_pair.items()},
+            kls={name: kls[pairs] for name, kls in self.kls.items()},
+        )
+
     def resampled(self, name: Any, counts: Float[np.ndarray, "sample pair"]) -> np.ndarray:
         """f: the share of the way from the empty graph's mean margin to the full model's."""
         ours = counts @ self.by_pair[name]

@@ -79,6 +79,9 @@ class GroupRow(Record):
     low: float | None = None
     high: float | None = None
     full: float
+    # A speaker's own f and KL, where the clips are pairs.
+    f: float | None = None
+    kl: float | None = None
 
 
 class Evaluated(Record):

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from earwire.datasets.dataset import Dataset
 from earwire.errors import EarwireError
 from earwire.evaluate.rivals import Rivals
 from earwire.progress import Report
 from earwire.question.readouts import own_readout
-from earwire.runs.answers import Answers, Evaluated
+from earwire.runs.answers import Answers, Evaluated, GroupRow
 from earwire.runs.folder.run import Run
 from earwire.runs.folder.tensors import Stored
 from earwire.runs.loading import LoadedRun
@@ -71,4 +73,10 @@ def evaluate(
         responses = Rivals(patched, features, task, report).responses(edges, every_clip)
     evaluated.faithfulness = responses.faithfulness("circuit")
     evaluated.margin = responses.margins
+    for row in evaluated.rows or ():
+        if by == "speaker" and isinstance(row, GroupRow):
+            pairs = np.array([clip.speaker == row.speaker for clip in dataset.clips])
+            own = responses.among(pairs).faithfulness("circuit")
+            row.f = own.value
+            row.kl = own.kl
     return evaluated

@@ -19,9 +19,11 @@ from earwire.model.passes.oracle import oracle_forward
 from earwire.present import terminal
 from earwire.runs.folder.registry import find
 from earwire.runs.folder.tensors import Stored
+from earwire.runs.untested import graph_of
 from earwire.search import loop
 from earwire.search.circuits import find_circuit
 from earwire.search.faithful.attribution import circuit_of
+from earwire.search.faithful.pruning import RankingPhase
 from earwire.search.settings import Settings
 from support.audio import tone, write_table, write_wav
 from support.pairs import save_speaking_whisper, write_pairs, write_rows
@@ -291,3 +293,25 @@ def test_a_stretch_must_lie_in_both_sides(faithful, pairs, tmp_path):
             earwire.predict(
                 faithful["path"], pairs.parent / "lo/0.wav", counterfactual=brief, scored=scored
             )
+
+
+def test_each_speaker_has_the_f_of_their_own_pairs(faithful, tmp_path):
+    clips = held_out(faithful)
+    rows = [[c.path, c.counterfactual.path, c.label, c.wrong, *c.scored, c.speaker] for c in clips]
+    every = earwire.evaluate(faithful["path"], write_rows(tmp_path / "all.csv", rows), by="speaker")
+    last = every.rows[-1]
+    own = [row for row in rows if row[-1] == last.speaker]
+    alone = earwire.evaluate(faithful["path"], write_rows(tmp_path / "one.csv", own)).faithfulness
+    assert len(own) < len(rows)
+    assert (last.f, last.kl) == pytest.approx((alone.value, alone.kl), rel=1e-3)
+
+
+def test_a_circuit_is_told_before_it_is_ranked_and_tested(tmp_path):
+    dataset, model, _ = planted_problem(True, "paired-True", trace=0)
+    dataset = with_counterfactuals(dataset, lambda clip: clip.seconds)
+    settings = Settings(setup="faithful", edge_density=7.5 / 110, steps=20)
+    told = []
+    circuit = find_circuit(dataset, model, settings, tmp_path, told.append).circuit
+    (place,) = [place for place, progress in enumerate(told) if progress.circuit]
+    assert told[place + 1].stage == RankingPhase.title != told[place - 1].stage
+    assert [edge.name for edge in graph_of(told[place].circuit).edges] == circuit.wiring.names

@@ -6,6 +6,7 @@ The factors below are rough fits to real runs; `docs/results.md` says how close 
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -17,6 +18,7 @@ from earwire.model.checkpoint import Checkpoint
 from earwire.model.devices import choose_device
 from earwire.model.features import BATCH_FRAMES, HELD_BYTES, Features
 from earwire.model.memory import free_bytes
+from earwire.model.products import rounding_allowed
 from earwire.question.network import Network
 from earwire.question.objective import TrueLabels
 from earwire.question.probe import random_readout
@@ -32,8 +34,8 @@ from earwire.search.settings import Settings
 
 _TIMED_CLIPS = 24
 _TIMED_FRAMES = 10
-# What each frame of a phase's step costs, in passes through the dense model.
-_PASSES = {"heads": 1.3, "edges": 3.0, "attribution": 25, "pruning": 5, "ranking": 3}
+# What each frame of a phase's step costs, in passes through the dense model that may round.
+_PASSES = {"heads": 1.3, "edges": 3.0, "attribution": 40, "pruning": 5, "ranking": 3}
 _PASSES_FOR_UNMASKED_HEADS = 2.9
 _PASSES_FOR_A_TUNED_BLOCK = 3.6
 _PASSES_TO_VALIDATE = 0.45
@@ -88,11 +90,12 @@ def _random_problem(block: Shape, device: torch.device) -> tuple[Blocks, SearchI
 
 
 @cache
-def _pass_seconds(block: Shape, device: torch.device) -> float:
+def _pass_seconds(block: Shape, device: torch.device, may_round: bool = False) -> float:
     """For one frame through one dense block."""
     blocks, inputs = _random_problem(block, device)
     pool = inputs.readout.over(Network.whole(blocks))
-    seconds = _timed(lambda: inputs.features.map(pool, inputs.train), device)
+    with rounding_allowed(device) if may_round else nullcontext():
+        seconds = _timed(lambda: inputs.features.map(pool, inputs.train), device)
     return seconds / (_TIMED_CLIPS * _TIMED_FRAMES)
 
 
@@ -102,7 +105,8 @@ def _weight_step_seconds(block: Shape, candidate_share: float, device: torch.dev
     schedule = recipe_for(Settings(), _TIMED_CLIPS, typical_frames=49).phases["weights"]
     departures = replace(schedule.departures, candidate_share=candidate_share)
     phase = WeightPhase(inputs, replace(schedule, departures=departures), blocks)
-    return _timed(lambda: phase.step(6, 6, 1.0), device)
+    with rounding_allowed(device):
+        return _timed(lambda: phase.step(6, 6, 1.0), device)
 
 
 def peak_bytes(
@@ -143,14 +147,20 @@ def _frame_counts(dataset: Dataset, settings: Settings, checkpoint: Checkpoint) 
 
 
 def _search_seconds(
-    dataset: Dataset, settings: Settings, shape: Shape, frames: list[int], device: torch.device
+    dataset: Dataset,
+    settings: Settings,
+    shape: Shape,
+    frames: list[int],
+    device: torch.device,
+    is_whisper: bool,
 ) -> float:
     """With its card."""
     typical = statistics.median_low(frames)
     train = len(dataset.indices("train"))
-    recipe = recipe_for(settings, train, typical, dataset.medium.is_speech, shape)
+    recipe = recipe_for(settings, train, typical, dataset.medium.is_speech, shape, is_whisper)
     block = replace(shape, blocks=1)
     dense_pass = _pass_seconds(block, device) * shape.blocks
+    rounded_pass = _pass_seconds(block, device, may_round=True) * shape.blocks
 
     def frames_of(split: str) -> int:
         return sum(frames[index] for index in dataset.indices(split))
@@ -162,14 +172,15 @@ def _search_seconds(
             share = schedule.departures.candidate_share
             beyond = max(0, step_frames - _TIMED_CLIPS * _TIMED_FRAMES)
             timed = _weight_step_seconds(block, share, device) * shape.blocks
-            return timed + (1.7 if share == 1 else 0.7) * beyond * dense_pass
+            return timed + (1.7 if share == 1 else 0.7) * beyond * rounded_pass
         if name == "tuning":
             passes = _PASSES_FOR_A_TUNED_BLOCK * TUNED_BLOCKS / shape.blocks
         elif name == "heads" and not recipe.weights:
             passes = _PASSES_FOR_UNMASKED_HEADS
         else:
             passes = _PASSES[name]
-        return passes * step_frames * dense_pass
+        is_rounded = settings.plan.paired or not (recipe.weights or recipe.tuning)
+        return passes * step_frames * (rounded_pass if is_rounded else dense_pass)
 
     steps = sum(phase.steps * step_seconds(name, phase) for name, phase in recipe.phases.items())
     if settings.plan.paired:
@@ -195,11 +206,16 @@ def estimate(dataset: Dataset, settings: Settings, device: str | None = None) ->
     dataset = portion(dataset, settings, shape)
     frames = _frame_counts(dataset, settings, checkpoint)
     trials = _AUTO_TRIALS if settings.edge_density == "auto" else 1
-    repeat = _START_SECONDS + trials * _search_seconds(dataset, settings, shape, frames, where)
+    search = _search_seconds(
+        dataset, settings, shape, frames, where, checkpoint.family == "whisper"
+    )
+    repeat = _START_SECONDS + trials * search
     if dataset.medium.is_speech:
         block = replace(shape, blocks=1)
         front_end_blocks = min(_FRONT_END_WEIGHTS / block.size, 12)
-        cached = sum(frames) * (front_end_blocks + shape.blocks) * _pass_seconds(block, where)
+        # A fifth of the clips, those of the test, are never rounded.
+        each = 0.2 * _pass_seconds(block, where) + 0.8 * _pass_seconds(block, where, may_round=True)
+        cached = sum(frames) * (front_end_blocks + shape.blocks) * each
         words = 0
     else:
         cached = 0
