@@ -4,10 +4,13 @@
 
 The examples are test clips of different labels. DATA is where they lie, if they have moved.
 Only synthetic audio is copied: the test and validation clips, unless earwire ships them already.
+To save room, its other seeds and controls go without their list of clips and their replay.
 """
 
+import json
 import shutil
 import sys
+from itertools import chain
 from pathlib import Path
 
 from earwire.circuit import Circuit
@@ -36,6 +39,13 @@ def traced(circuit: Circuit, clip: Clip) -> Example:
     tracer.advance()
     effects = tracer.effects.round(5).tolist()
     return Example(clip.name, clip.label, list(contrast), tracer.margin, effects)
+
+
+def without_replay(curves: bytes) -> bytes:
+    phases = json.loads(curves)
+    for point in chain.from_iterable(phases.values()):
+        point.pop("open", None)
+    return json.dumps(phases).encode()
 
 
 def write_pairs(run: Run) -> None:
@@ -74,6 +84,8 @@ if __name__ == "__main__":
     examples = [traced(circuit, clip) for clip in one_of_each[-EXAMPLES:]]
     shutil.rmtree(target, ignore_errors=True)
     for file, content in files.items():
+        if Path(file).match("controls/*/curves.json"):
+            content = without_replay(content)
         if file != "notes.json" and not Path(file).match("controls/*/clips.json"):
             (target / file).parent.mkdir(parents=True, exist_ok=True)
             (target / file).write_bytes(content)

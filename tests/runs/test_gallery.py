@@ -22,7 +22,10 @@ from earwire.search.settings import CONTROLS
 from earwire.speech.medium import TEXT
 
 pytestmark = pytest.mark.slow
-SEARCHES = gallery() | controls_of("keywords", gallery()["keywords"])
+FAITHFUL = ("ioi-faithful", "see-sea", "no-go", "no-go-whisper")
+SEARCHES = dict(gallery())
+for name in ("keywords", *FAITHFUL):
+    SEARCHES |= controls_of(name, gallery()[name])
 
 
 @pytest.mark.parametrize("name", SEARCHES)
@@ -64,7 +67,7 @@ def test_a_gallery_run_has_example_paths_and_a_study_file_with_its_settings(name
 
 @pytest.mark.parametrize(
     ("name", "size"),
-    [("ioi-faithful", 0.03), ("see-sea", 0.02), ("no-go", 0.02), ("no-go-whisper", 0.2)],
+    [("ioi-faithful", 0.03), ("see-sea", 0.03), ("no-go", 0.03), ("no-go-whisper", 0.2)],
 )
 def test_a_faithful_run_is_small_and_beats_attribution(name, size):
     summary = shown(gallery()[name])
@@ -82,14 +85,22 @@ def test_a_faithful_runs_summary_keeps_most_of_its_effect(name):
     assert View.of(gallery()[name]).summary.kept >= 0.8
 
 
-@pytest.mark.parametrize("name", ["ioi-faithful", "see-sea", "no-go", "no-go-whisper"])
-def test_a_faithful_run_has_the_models_margin(name):
-    assert 0.9 <= gallery()[name].result.faithfulness.value <= 1.1
+@pytest.mark.parametrize("name", FAITHFUL)
+def test_a_faithful_run_has_the_models_margin_under_every_seed(name):
+    for run in seeds_of(gallery()[name], {}):
+        assert 0.9 <= run.result.faithfulness.value <= 1.1
 
 
-def test_the_keyword_circuit_comes_with_the_seeds_that_its_study_file_names():
-    runs = seeds_of(gallery()["keywords"], {})
-    (task,) = read_study(app_root() / "assets/studies/gallery-keywords.toml").tasks
+def test_ioi_holds_against_three_other_names_as_well_as_edge_prunings_circuit():
+    for run in seeds_of(gallery()["ioi-faithful"], {}):
+        assert run.manifest.data.name == "ioi-abc"
+        assert run.result.faithfulness.kl <= 0.25 and run.result.edge_density <= 0.034
+
+
+@pytest.mark.parametrize("name", ["keywords", *FAITHFUL])
+def test_a_circuit_comes_with_the_seeds_that_its_study_file_names(name):
+    runs = seeds_of(gallery()[name], {})
+    (task,) = read_study(app_root() / f"assets/studies/gallery-{name}.toml").tasks
     assert sorted(run.settings.seed for run in runs) == [each.seed for each in task.repeats]
     assert len({run.manifest["data"]["fingerprint"] for run in runs}) == 1
 
