@@ -115,7 +115,7 @@ def peak_bytes(
     """`frames` has each clip's length, and `words` is the size of a text model's vocabulary."""
     batch_frames = BATCH_FRAMES["cpu" if on_cpu else "other"]
     if settings.plan.paired:
-        # Beside a step's passes lie all sources' outputs for the counterfactual, and their changes.
+        # Beside a step's passes lie the sources' changes, and the counterfactuals that it has met.
         each_head = _PAIR_BYTES * shape.width * max(*frames, batch_frames)
         each_head += _ATTENTION_BYTES * max(frames) ** 2
         needed: float = _MASKED_BYTES * shape.size + shape.blocks * shape.heads * each_head
