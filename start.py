@@ -139,6 +139,8 @@ def main(words: list[str]) -> int:
     install(with_tools=word in CHECKS)
     if word == "install":
         return 0
+    # Under `uv run`, Ray would copy this folder and build its workers another environment.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     if word not in CHECKS:
         # -P: a file in the user's folder must not be taken for a library.
         return hand_over([PYTHON, "-P", "-m", "earwire", word, *rest])
