@@ -76,7 +76,7 @@ def test_the_commonest_errors_are_those_of_the_confusion_matrix():
 def test_the_methods_say_how_pairs_were_made_what_f_and_kl_are_and_whom_to_cite():
     files = report_of("see-sea")
     methods = files["methods.txt"]
-    assert "spliced" in methods and "In 384 of the 384 pairs both sides had the same" in methods
+    assert "spliced" in methods and "In 360 of the 360 pairs both sides had the same" in methods
     assert "(circuit - empty) / (full - empty)" in methods and "Kullback-Leibler" in methods
     for author in ("Mueller", "Kullback", "Hanna", "Bhaskar"):
         assert author in methods and author in files["citations.bib"]

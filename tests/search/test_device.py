@@ -30,7 +30,7 @@ def test_whole_searches_stay_on_their_device_and_no_step_waits(tmp_path):
     wavlm = save_tiny_model(tmp_path / "wavlm", family="wavlm", **SMALL)
     standard = {"model": wavlm, "preset": "standard", "steps": 3, "edge_steps": 4}
     pairs = write_pairs(tmp_path / "pairs", speakers=5)
-    faithful = {"model": save_tiny_ctc(tmp_path / "ctc", **SMALL), "setup": "faithful", "steps": 9}
+    faithful = {"model": save_tiny_ctc(tmp_path / "ctc", **SMALL), "setup": "faithful", "steps": 12}
     runs = [
         (tones, tones / "0.wav", standard | {"edge_density": 0.2}),
         (pairs, pairs.parent / "hi/0.wav", faithful | {"edge_density": 0.2}),
