@@ -35,8 +35,7 @@ from earwire.model.topology import WINDOWS  # noqa: E402
 OURS = {"weight": cases.weight_steps, "edge": cases.edge_steps}
 LESSER_MACHINES = {
     "no compiler": ("kernels",),
-    "no AVX-512 products": ("onednn",),
-    "neither": ("kernels", "onednn"),
+    "no compiler and no AVX-512 products": ("kernels", "onednn"),
 }
 
 
