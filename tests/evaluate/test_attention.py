@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from earwire.evaluate.attention import AttentionTally, Timeline
+from earwire.speech.medium import SPEECH
 
 PLACES = np.arange(40)
 ROWS = np.ones((40, 1))
@@ -10,7 +11,7 @@ ROWS = np.ones((40, 1))
 
 def verdict(weights):
     """Of the last ten queries, in a clip whose first four frames are silent."""
-    tally = AttentionTally(1, is_speech=True)
+    tally = AttentionTally(1, SPEECH)
     attention = torch.tensor(weights / weights.sum(1, keepdims=True)).float()
     tally.add(attention, (PLACES >= 30) / 10, Timeline(PLACES / 50, PLACES < 4, 40))
     return tally.verdict()

@@ -10,7 +10,7 @@ import torch
 import earwire
 from earwire.evaluate import baselines, controls
 from earwire.evaluate.card import CHECKS
-from earwire.evaluate.metrics import Scorer
+from earwire.evaluate.metrics import LabelScorer
 from earwire.evaluate.report import evaluate_search
 from earwire.evaluate.rivals import Rivals
 from earwire.evaluate.sharing import Searches
@@ -210,7 +210,7 @@ def test_masks_that_fit_nothing_are_never_a_success(tmp_path, tones, quick):
 def test_controls_that_do_as_well_are_called_so():
     targets = np.arange(100) % 2
     good, poor = (controls.Outcome(p, 1.0, [], None, None) for p in (targets, np.zeros(100)))
-    scorer = Scorer(targets, spoken_by([None] * 100), False)
+    scorer = LabelScorer(targets, spoken_by([None] * 100))
     base = {
         "random-head": good,
         "random-baseline": poor,

@@ -1,14 +1,12 @@
 """Each interval's coverage, and each test's false alarms, by simulation."""
 
-from copy import copy
-
 import numpy as np
 import pytest
 from scipy import special, stats
 
 from earwire.evaluate import sharing
 from earwire.evaluate.intervals import Estimate, student
-from earwire.evaluate.metrics import Scorer, equal_error_rate
+from earwire.evaluate.metrics import LabelScorer, NumberScorer, equal_error_rate
 from support.audio import spoken_by
 
 TRIALS = 400
@@ -18,11 +16,15 @@ LEAST = 0.95 - 3 * np.sqrt(0.95 * 0.05 / TRIALS)
 DESIGNS = [(5, 12, 0.7), (12, 6, 0.7), (48, 18, 1.0), (1, 48, 0.0)]
 
 
+def speakers_of_clips(speakers, each, rng):
+    return np.repeat(np.arange(speakers), rng.integers(each // 2, 3 * each // 2, speakers))
+
+
 def trials(speakers, each, spread, rare=0.5):
     rng = np.random.default_rng(0)
-    who = np.repeat(np.arange(speakers), rng.integers(each // 2, 3 * each // 2, speakers))
+    who = speakers_of_clips(speakers, each, rng)
     targets = (np.arange(len(who)) % round(1 / rare) == 0) * 1
-    scorer = Scorer(targets, spoken_by([f"s{n}" for n in who]), False)
+    scorer = LabelScorer(targets, spoken_by([f"s{n}" for n in who]))
     for _ in range(TRIALS):
         yield rng, scorer, lambda: spread * rng.normal(size=speakers)[who]
 
@@ -67,14 +69,14 @@ def test_a_paired_gap(design, ours, theirs):
 @pytest.mark.parametrize("design", DESIGNS)
 def test_effects_faithfulness_kl_and_r_squared(design):
     found, spread = {name: [] for name in ("effect", "f", "kl", "r2")}, design[2]
+    who = speakers_of_clips(*design[:2], np.random.default_rng(0))
+    clips = spoken_by([f"s{n}" for n in who])
     for rng, scorer, voice in trials(*design):
         a, b, c = (voice() + rng.normal(size=len(scorer.targets)) for _ in range(3))
         found["effect"].append(scorer.mean(1 + a))
         found["f"].append(Estimate.of(scorer.means(4 + a) / scorer.means(5 + a / 2 + b / 2)))
         found["kl"].append(Estimate.positive(scorer.means(np.exp(c / 2))))
-        numbers = copy(scorer)
-        numbers.targets = rng.normal(size=len(a))
-        numbers.numeric = True
+        numbers = NumberScorer(rng.normal(size=len(a)), clips)
         found["r2"].append(numbers.plain(numbers.targets + a / 3))
     variance = 1 + spread**2
     truths = {"effect": 1, "f": 0.8, "kl": np.exp(variance / 8), "r2": 1 - variance / 9}
@@ -96,7 +98,7 @@ def test_the_equal_error_rate(design):
 
 def test_no_mistake_is_no_certainty():
     targets = np.arange(48) % 2
-    found = Scorer(targets, spoken_by([None] * 48), False).score(targets)
+    found = LabelScorer(targets, spoken_by([None] * 48)).score(targets)
     expected = stats.binomtest(48, 48).proportion_ci(method="wilson")
     assert (found.low, found.high) == pytest.approx(expected)
 

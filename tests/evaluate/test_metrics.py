@@ -8,7 +8,7 @@ from sklearn import linear_model
 from sklearn import metrics as reference
 
 from earwire.evaluate import controls
-from earwire.evaluate.metrics import Scorer, balanced_accuracy, equal_error_rate, r_squared
+from earwire.evaluate.metrics import LabelScorer, balanced_accuracy, equal_error_rate, r_squared
 from earwire.evaluate.overlap import edge_overlap, overlap
 from earwire.model.topology import Topology
 from earwire.present.card import finding
@@ -48,7 +48,7 @@ def test_intervals_over_speakers_are_students_over_speakers():
     right = rng.random((30, 20)) < rng.uniform(0.3, 1, (30, 1))
     other = right & (rng.random((30, 20)) < 0.9)
     ours, theirs = (np.where(x.ravel(), targets, 1 - targets) for x in (right, other))
-    scorer = Scorer(targets, spoken_by(np.repeat(np.arange(30), 20).astype(str).tolist()), False)
+    scorer = LabelScorer(targets, spoken_by(np.repeat(np.arange(30), 20).astype(str).tolist()))
     pairs = [
         (scorer.score(ours), right.mean(1)),
         (scorer.gap(ours, theirs), (right ^ other).mean(1)),
@@ -64,7 +64,7 @@ def test_intervals_over_speakers_are_students_over_speakers():
 
 def test_with_under_five_speakers_clips_are_the_units():
     targets = np.arange(400) % 2
-    scorer = Scorer(targets, spoken_by(["a", "b", "c", "d"] * 100), False)
+    scorer = LabelScorer(targets, spoken_by(["a", "b", "c", "d"] * 100))
     estimate = scorer.score(np.where(np.arange(400) < 320, targets, 1 - targets))
     assert scorer.unit == "clips"
     assert (estimate.low, estimate.high) == pytest.approx(
@@ -73,7 +73,7 @@ def test_with_under_five_speakers_clips_are_the_units():
 
 
 def test_always_saying_spoof_scores_as_chance():
-    scorer = Scorer((np.arange(100) >= 10) * 1, spoken_by([None] * 100), False)
+    scorer = LabelScorer((np.arange(100) >= 10) * 1, spoken_by([None] * 100))
     assert (scorer.measure, scorer.score(np.ones(100)).value) == ("balanced accuracy", 0.5)
     assert scorer.plain(np.ones(100)).value == pytest.approx(0.9)
 
@@ -81,7 +81,7 @@ def test_always_saying_spoof_scores_as_chance():
 @pytest.mark.parametrize(("clips", "conclusive"), [(29, False), (30, True)])
 def test_a_check_on_too_few_clips_is_not_conclusive(clips, conclusive):
     targets = np.arange(clips) % 2
-    scorer = Scorer(targets, spoken_by([None] * clips), False)
+    scorer = LabelScorer(targets, spoken_by([None] * clips))
     check = scorer.check(scorer.score(targets))
     assert (check.clips, check.conclusive, check.caveat is None) == (clips, conclusive, conclusive)
 

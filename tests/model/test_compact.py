@@ -7,13 +7,12 @@ import torch
 from earwire.errors import EarwireError
 from earwire.model import native, products
 from earwire.model.packed import Packed
-from earwire.model.passes.intervened import source_outputs
 from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.oracle import oracle_forward
 from earwire.model.passes.sideways import suits_the_kernel
 from earwire.model.wiring import Wiring
 from earwire.question.network import Network
-from support.models import assert_close, random_blocks, random_clips, random_masks
+from support.models import assert_close, random_blocks, random_clips, random_masks, source_outputs
 
 
 def circuit(post_norm=True, weights=0.2, edges=0.3, seed=0):

@@ -18,7 +18,6 @@ from earwire.model.loading import load_model
 from earwire.model.packed import Cue, Packed
 from earwire.model.pairs import pair
 from earwire.model.passes import attention
-from earwire.model.passes.intervened import source_outputs
 from earwire.model.passes.oracle import oracle_forward
 from earwire.question import patched
 from earwire.question.divergence import FullModel, Margin
@@ -31,7 +30,7 @@ from earwire.question.task import Classification
 from earwire.search.faithful.attribution import eap_ig
 from earwire.speech.audio import read_audio
 from support.audio import tone, write_wav
-from support.models import assert_close, random_blocks, random_clips, random_masks
+from support.models import assert_close, random_blocks, random_clips, random_masks, source_outputs
 from support.pairs import LETTERS, ctc_score, save_speaking_whisper, save_tiny_ctc
 from support.text import WORDS
 

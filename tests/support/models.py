@@ -3,6 +3,7 @@
 import torch
 
 from earwire.model.blocks import Blocks, Shape
+from earwire.model.passes.intervened import intervened
 from earwire.model.topology import Topology
 from earwire.question.ablations import Ablation
 
@@ -112,3 +113,11 @@ def assert_close(ours, theirs, tolerance=1e-4):
     """Relative to the size of the whole reference."""
     assert theirs.norm() > 0
     assert (ours.cpu().double() - theirs.cpu().double()).norm() <= tolerance * theirs.norm().item()
+
+
+def source_outputs(weights, batch):
+    """Every node's output, each recorded by itself."""
+    shape = weights.blocks.shape
+    nodes = Topology(shape.blocks, shape.heads).sources
+    recorded = intervened(weights, batch, nodes)
+    return torch.stack([recorded[node] for node in nodes])

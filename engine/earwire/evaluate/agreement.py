@@ -10,7 +10,7 @@ from typing import Any
 from earwire.datasets.dataset import Clip
 from earwire.evaluate.card import Check
 from earwire.evaluate.intervals import Estimate
-from earwire.evaluate.metrics import Scorer, Values
+from earwire.evaluate.metrics import LabelScorer, Values
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ class Agreement:
         """The arrays hold labels' places: the true ones, the circuit's and the full model's."""
         same = ours == full
         wrong = full != targets
-        scorer = Scorer(targets, clips, numeric=False)
+        scorer = LabelScorer(targets, clips)
         repeated_share = None
         if wrong.any():
             mistaken = [clip for clip, is_wrong in zip(clips, wrong, strict=True) if is_wrong]
-            on_errors = Scorer(targets[wrong], mistaken, numeric=False)
+            on_errors = LabelScorer(targets[wrong], mistaken)
             repeated_share = on_errors.share(on_errors.means(same[wrong]))
         return cls(
-            same=scorer.share(scorer.means(same)),
+            same=scorer.agreement(ours, full),
             model_errors=int(wrong.sum()),
             repeated=int((wrong & same).sum()),
             repeated_share=repeated_share,
@@ -54,7 +54,7 @@ class Agreement:
 def errors(clips: Sequence[Clip], targets: Values, ours: Values, full: Values) -> Check:
     """The card's check. A circuit earns its tick by surely repeating most of the model's errors."""
     agreement = Agreement.of(clips, targets, ours, full)
-    scorer = Scorer(targets, clips, numeric=False)
+    scorer = LabelScorer(targets, clips)
     share = agreement.repeated_share
     if share is None:
         return scorer.check(None, agreement=agreement.json())

@@ -18,14 +18,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from earwire.shapes import Bool, Float
+from earwire.speech.medium import SPEECH, TEXT, Medium
 
 # The side of a head's picture, in cells.
 _PICTURE = 24
 # A head looks everywhere if its attention has this share of the greatest entropy.
 _EVEN = 0.92
-# In speech: frames that count as one place, and those too near to be the context.
-_BLUR = 1
-_NEAR = 5
+
+
+@dataclass(frozen=True)
+class _Reach:
+    # So many frames to either side count as one place, and so many are too near to be the context.
+    blur: int
+    near: int
+    looks_only_back: bool
+
+
+_REACHES = {
+    SPEECH: _Reach(blur=1, near=5, looks_only_back=False),
+    TEXT: _Reach(blur=0, near=0, looks_only_back=True),
+}
 
 
 @dataclass(frozen=True)
@@ -68,9 +80,9 @@ def middle_half(masses: list[tuple[float, float]]) -> list[float]:
 class AttentionTally:
     """One head's attention, averaged over so many `clips`."""
 
-    def __init__(self, clips: int, is_speech: bool) -> None:
+    def __init__(self, clips: int, medium: Medium) -> None:
         self._clips = clips
-        self._is_speech = is_speech
+        self._reach = _REACHES[medium]
         self._shares = {"everywhere": 0.0, "silence": 0.0, "context": 0.0}
         self._by_offset: dict[int, float] = defaultdict(float)
         self._keys: list[tuple[float, float]] = []
@@ -92,10 +104,9 @@ class AttentionTally:
         offsets = places - places[:, None]
         mass = weights * queries[:, None]
         sounding = mass * ~timeline.is_quiet
-        # A prompt's tokens look only back.
-        choices = np.maximum(len(places) if self._is_speech else places + 1, 2)
+        choices = np.maximum(places + 1 if self._reach.looks_only_back else len(places), 2)
         entropy = -(weights * np.log(weights + 1e-30)).sum(1) / np.log(choices)
-        is_far = np.abs(offsets) > (_NEAR if self._is_speech else 0)
+        is_far = np.abs(offsets) > self._reach.near
         self._shares["everywhere"] += entropy @ queries / self._clips
         self._shares["silence"] += mass[:, timeline.is_quiet].sum() / self._clips
         self._shares["context"] += sounding[is_far].sum() / self._clips
@@ -104,7 +115,7 @@ class AttentionTally:
             self._by_offset[shifted - len(places)] += by_offset[shifted] / self._clips
 
     def verdict(self) -> Attention:
-        blur = _BLUR if self._is_speech else 0
+        blur = self._reach.blur
 
         def around(offset: int) -> float:
             return sum(self._by_offset.get(offset + step, 0) for step in range(-blur, blur + 1))

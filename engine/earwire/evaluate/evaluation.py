@@ -7,7 +7,7 @@ import numpy as np
 
 from earwire.datasets.dataset import Dataset
 from earwire.evaluate.intervals import Estimate
-from earwire.evaluate.metrics import Scorer, Values
+from earwire.evaluate.metrics import SCORERS, Scorer, Values
 from earwire.evaluate.rivals import Rivals, Tested
 from earwire.evaluate.sample import in_turns
 from earwire.evaluate.sizes import SampleSizes
@@ -52,7 +52,7 @@ class Evaluation:
     def _scorer(self, places: Clips) -> Scorer:
         targets = self.inputs.task.targets[list(places)].numpy()
         clips = [self.dataset.clips[place] for place in places]
-        return Scorer(targets, clips, self.circuit.question.target.is_numeric)
+        return SCORERS[self.circuit.question.target.metric](targets, clips)
 
     def _sample(self, split: str, frames: float) -> list[int]:
         """Labels take turns, so that a small sample still holds all of them."""

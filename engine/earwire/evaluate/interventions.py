@@ -11,7 +11,6 @@ from earwire.evaluate.intervals import Estimate
 from earwire.question import ablations
 from earwire.question.ablations.mean import Mean
 from earwire.question.network import Network
-from earwire.question.task import Pairs
 
 RANDOM_CIRCUITS = 3
 # The baselines' sizes, as multiples of the circuit's.
@@ -28,23 +27,15 @@ def faithful(evaluation: Evaluation) -> Check:
     network = evaluation.circuit.network
     ours = evaluation.predictions("circuit")
     full = evaluation.predictions("full")
-    if question.target.is_numeric:
-        # As R² does for labels: the share of the labels' variance on which the two agree.
-        agreeing = 1 - (ours - full) ** 2 / max(scorer.targets.var(), 1e-12)
-        kls = (ours - full) ** 2 / 2
-        chance = 0.0
-    else:
-        agreeing = ours == full
-        log_full = evaluation.tested.outputs["full"].log_softmax(1)
-        log_ours = (evaluation.tested.outputs["circuit"] / question.temperature).log_softmax(1)
-        kls = (log_full.exp() * (log_full - log_ours)).sum(1).numpy()
-        chance = 1 / (2 if isinstance(evaluation.inputs.task, Pairs) else len(question.labels))
-    agreement = scorer.share(scorer.means(agreeing))
+    task = evaluation.inputs.task
+    outputs = evaluation.tested.outputs
+    agreement = scorer.agreement(ours, full)
+    kls = task.divergences(outputs["full"], outputs["circuit"] / question.temperature).numpy()
     figures: dict[str, Any] = {"kl": Estimate.positive(scorer.means(kls))}
     if _has_both_masks(network):
         figures["edges_with_unmasked_weights"] = evaluation.score(network.with_weights(None))
         figures["sample"] = evaluation.sample_scorer.basis
-    warning = None if agreement.value >= (1 + chance) / 2 else "disagrees"
+    warning = None if agreement.value >= (1 + task.chance_agreement) / 2 else "disagrees"
     return scorer.check(agreement, warning, **figures)
 
 

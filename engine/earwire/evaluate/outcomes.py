@@ -10,7 +10,7 @@ from torch import Tensor
 from earwire.evaluate import agreement
 from earwire.evaluate.card import FEW_SPEAKERS, Check
 from earwire.evaluate.evaluation import Evaluation
-from earwire.evaluate.metrics import balanced_accuracy, equal_error_rate
+from earwire.evaluate.metrics import LabelScorer, balanced_accuracy, equal_error_rate
 from earwire.question.probe import fit_readout
 from earwire.question.readouts import Outputs
 
@@ -33,7 +33,10 @@ def _worst_speaker(evaluation: Evaluation) -> dict[str, int] | None:
 
 
 def _label_figures(evaluation: Evaluation) -> dict[str, Any]:
+    """A number has none."""
     scorer = evaluation.scorer
+    if not isinstance(scorer, LabelScorer):
+        return {}
     ours = evaluation.predictions("circuit")
     recalls = balanced_accuracy(scorer.counts, scorer.targets, ours)
     figures: dict[str, Any] = {
@@ -66,7 +69,7 @@ def works(evaluation: Evaluation) -> Check:
         clips=len(ours),
         constant=scorer.score(constant),
         over_constant=lead,
-        **({} if scorer.numeric else _label_figures(evaluation)),
+        **_label_figures(evaluation),
     )
 
 

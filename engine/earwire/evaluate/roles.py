@@ -98,7 +98,7 @@ def roles(sample: Sample, cuts: NodeCuts, report: Report) -> dict[str, Role]:
     wiring = compact.wiring
     nodes = wiring.nodes[1:]
     heads = [node for node in nodes if wiring.topology.nodes[node].kind == "head"]
-    tallies = {head: AttentionTally(len(sample.clips), model.medium.is_speech) for head in heads}
+    tallies = {head: AttentionTally(len(sample.clips), model.medium) for head in heads}
     peaks: dict[int, list[float]] = {node: [] for node in nodes}
     for number, clip in enumerate(sample.clips):
         batch = sample.features.batch([number])

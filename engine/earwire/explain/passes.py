@@ -225,8 +225,7 @@ class CircuitPasses(Passes):
 
     @cached_property
     def _uncut(self) -> Activations:
-        compact = self._network.compact
-        return compact.run(self.batch, pruned=compact.carrying(self._fill))
+        return self._network.activations(self.batch)
 
     def attention(self, block: int, head: int, queries: slice) -> Float[Tensor, "query key"]:
         node = self._network.topology.head(block, head)

@@ -73,7 +73,7 @@ class Response(Generic[C]):
     @cached_property
     def uncut(self) -> CircuitPass:
         noun = self.utterance.medium.noun
-        if self.circuit.question.is_paired and self.utterance.counterfactual is None:
+        if self.circuit.question.lacks_counterfactual(self.utterance):
             raise NeedsCounterfactual(noun)
         with must_fit(f"The {noun} {self.utterance.name}"):
             return self.circuit.run(self.batch)

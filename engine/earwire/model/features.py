@@ -1,7 +1,6 @@
 """Each clip's front-end output: computed once, kept on disk, and served in batches."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -28,8 +27,7 @@ def front_end_outputs(model: Model, clips: Sequence[Clip], report: Report) -> Ca
     def compute(index: int) -> Tensor:
         clip = clips[index]
         content = model.content_of(clip)
-        precision = rounding_allowed(model.device) if is_rounded(clip) else nullcontext()
-        with must_fit(f"The clip {clip.name}"), precision:
+        with must_fit(f"The clip {clip.name}"), rounding_allowed(model.device, is_rounded(clip)):
             frames = model.front_end(content)
         return frames.half() if is_rounded(clip) else frames
 

@@ -39,11 +39,15 @@ def has_bfloat16() -> bool:
 
 
 @contextmanager
-def rounding_allowed(device: torch.device) -> Iterator[None]:
+def rounding_allowed(device: torch.device, allowed: bool = True) -> Iterator[None]:
     """Large products may round their factors: to TF32 on CUDA, and to bfloat16 on a CPU with it.
 
     It is for a search's steps and choices. Its test figures are computed in full precision.
+    If it is not `allowed`, nothing changes.
     """
+    if not allowed:
+        yield
+        return
     on_cuda = torch.backends.cuda.matmul
     before = on_cuda.fp32_precision
     if device.type == "cuda":
@@ -120,5 +124,9 @@ def _rounded_product(x: Tensor, matrix: Tensor) -> Tensor:
 def _by_onednn(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
     """It is very slow on a matrix that is contiguous neither by rows nor by columns."""
     matrix = matrix if matrix.T.is_contiguous() else matrix.contiguous()
-    bias = None if bias is None else bias.contiguous()
+    return onednn_product(x, matrix, None if bias is None else bias.contiguous())
+
+
+def onednn_product(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Of a matrix that is contiguous, by rows or by columns, or that oneDNN has laid out."""
     return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix, bias, "none", [], "")

@@ -85,8 +85,7 @@ class Outline:
     @property
     def titles(self) -> dict[str, str]:
         """What a reader calls the two ends."""
-        given = "the sound" if self.view.run.medium.is_speech else "the prompt"
-        return {"input": given, "logits": "the answer"}
+        return {"input": self.view.run.medium.given, "logits": "the answer"}
 
     def drawing(self, opened: Collection[str] = ()) -> Drawing:
         """The q, k and v edges between two parts are one arrow, unless `source->target` is open."""

@@ -15,22 +15,15 @@ def role_of(view: View, node: str) -> Role | None:
 
 
 def _place(view: View, attention: Attention) -> str:
-    is_speech = view.run.medium.is_speech
-    distance = count(abs(attention.offset), "frame" if is_speech else "token")
+    medium = view.run.medium
+    distance = count(abs(attention.offset), medium.frame)
     return {
         "itself": "at itself",
         "offset": f"{distance} {'back' if attention.offset < 0 else 'ahead'}",
         "context": "at the context",
-        "silence": "at silence" if is_speech else "at the start token",
+        "silence": f"at {medium.quiet}",
         "everywhere": "everywhere",
     }[attention.looks]
-
-
-def _span(view: View, ends: list[float]) -> str:
-    if view.run.medium.is_speech:
-        return f"{' to '.join(dict.fromkeys(f'{end:.2f}' for end in ends))} s"
-    first, last = (f"{end:.0f}" for end in ends)
-    return f"token {first}" if first == last else f"tokens {first} to {last}"
 
 
 def strongest(view: View, members: Sequence[str]) -> str:
@@ -48,7 +41,8 @@ def _looking(view: View, attention: Attention) -> str:
     words = f"looks {_place(view, attention)}"
     if attention.looks == "everywhere":
         return words
-    mostly = f", mostly {_span(view, attention.reads)}" if attention.looks == "context" else ""
+    reads = view.run.medium.span(*attention.reads)
+    mostly = f", mostly {reads}" if attention.looks == "context" else ""
     return f"{words} ({attention.share:.0%} of its attention{mostly})"
 
 
@@ -62,7 +56,7 @@ def sentence(view: View, node: str) -> str:
     if effect is None:
         return f"{opening} was cut on too few {view.run.medium.noun}s to tell what it does."
     figures = f"({effect.value:+.2f}; {effect.low:+.2f} to {effect.high:+.2f})"
-    when = f"most at {_span(view, role.when)}"
+    when = f"most at {view.run.medium.span(*role.when)}"
     if effect.high < 0:
         return f"{opening} works against the right answer {figures}, {when}."
     if effect.low <= 0:
@@ -82,7 +76,7 @@ def plainly(view: View, node: str) -> str:
     if effect.low <= 0 <= effect.high:
         return "has no clear effect by itself"
     does = "helps" if effect.low > 0 else "works against"
-    return f"{does} the right answer, most at {_span(view, role.when)}"
+    return f"{does} the right answer, most at {view.run.medium.span(*role.when)}"
 
 
 def where(view: View) -> str:

@@ -1,7 +1,6 @@
 """A model under masks, with the question that it answers. Its edges are cut and scored here."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,7 +13,6 @@ from earwire.model.model import Model
 from earwire.model.packed import Fill, Frames, Means, Packed
 from earwire.model.passes.compact import Activations, Cut
 from earwire.model.passes.gated import OtherFill, gated_forward
-from earwire.model.passes.intervened import source_outputs
 from earwire.model.products import rounding_allowed
 from earwire.model.wiring import Wiring
 from earwire.progress import Report, silent
@@ -86,7 +84,7 @@ class MaskedModel:
         def rows(batch: Packed) -> Iterator[Float[Tensor, "clip kl_and_output"]]:
             full_logits = None
             for place, network in enumerate(networks, -1):
-                with rounding_allowed(features.device) if place in rounded else nullcontext():
+                with rounding_allowed(features.device, place in rounded):
                     frames = network(batch)
                 scores, logits = self.question.readout.read(frames, batch)
                 full_logits = full_logits or logits
@@ -229,7 +227,4 @@ class _LiveSubstitutes(ablations.Substitutes):
         return Packed.of([self.other[places.long()]])
 
     def outputs(self, batch: Packed) -> Fill:
-        network = self.circuit.network
-        if self.circuit.question.is_paired:  # a faithful circuit's are the whole model's
-            return source_outputs(network.weights, batch)[self.circuit.wiring.nodes]
-        return network.compact.run(batch).sources
+        return self.circuit.question.uncut_outputs(self.circuit.network, batch)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from earwire.datasets.dataset import Clip, Dataset
+from earwire.datasets.prompts import answers_of
 from earwire.errors import EarwireError
 from earwire.question.readouts import Outputs
 from earwire.question.task import Classification, Pairs, Regression, Task
@@ -73,6 +74,14 @@ class Target(ABC):
     def differ(self, before: Any, after: Any) -> bool:
         """Whether two things that were `said` count as different answers."""
 
+    @abstractmethod
+    def labels_of(self, clips: Sequence[Clip]) -> Sequence[str]:
+        """The labels that it must have, to score these clips."""
+
+    @abstractmethod
+    def can_judge(self, clips: Sequence[Clip], own: Sequence[Clip]) -> bool:
+        """Whether the clips' labels are of the kind that it learned from its `own` clips."""
+
 
 @dataclass(frozen=True)
 class Labels(Target):
@@ -112,6 +121,12 @@ class Labels(Target):
     def differ(self, before: Any, after: Any) -> bool:
         return bool(before != after)
 
+    def labels_of(self, clips: Sequence[Clip]) -> Sequence[str]:
+        return answers_of(clips)
+
+    def can_judge(self, clips: Sequence[Clip], own: Sequence[Clip]) -> bool:
+        return set(answers_of(clips)) <= set(self.labels)
+
 
 @dataclass(frozen=True)
 class Number(Target):
@@ -143,6 +158,14 @@ class Number(Target):
 
     def differ(self, before: Any, after: Any) -> bool:
         return bool(abs(after - before) > _CHANGED * self.deviation)
+
+    def labels_of(self, clips: Sequence[Clip]) -> Sequence[str]:
+        return self.labels
+
+    def can_judge(self, clips: Sequence[Clip], own: Sequence[Clip]) -> bool:
+        """Another clip's number may be of anything."""
+        known = {(clip.digest, clip.label) for clip in own}
+        return all((clip.digest, clip.label) in known for clip in clips)
 
 
 def target_of(dataset: Dataset) -> Target:

@@ -50,6 +50,16 @@ class Classification(_Targets):
     def outputs(self) -> int:
         return len(self.weights)
 
+    @property
+    def chance_agreement(self) -> float:
+        """Of a guess with any other answers."""
+        return 1 / self.outputs
+
+    def divergences(self, full: Outputs, ours: Outputs) -> Float[Tensor, " clip"]:
+        """KL(full || ours)."""
+        theirs = full.log_softmax(1)
+        return (theirs.exp() * (theirs - ours.log_softmax(1))).sum(1)
+
     def fidelity(self, logits: Outputs, clips: Clips, smoothing: float = 0.0) -> Tensor:
         """The paper's L_fidelity: cross-entropy against the true labels."""
         targets = self.of(clips, logits)
@@ -109,6 +119,8 @@ class Pairs(Classification):
 
     wrong: Int[Tensor, " clip"]
 
+    chance_agreement = 0.5
+
     def _places(self, logits: Outputs, clips: Clips) -> Int[Tensor, "clip 2"]:
         """Of each clip's right answer, and of its wrong one."""
         wrong = picked(resident(self.wrong, logits.device), clips)
@@ -153,6 +165,11 @@ class Regression(_Targets):
     targets: Float[Tensor, " clip"]
 
     outputs = 1
+    chance_agreement = 0.0
+
+    def divergences(self, full: Outputs, ours: Outputs) -> Float[Tensor, " clip"]:
+        """The KL between two unit Gaussians."""
+        return (full - ours)[:, 0].square() / 2
 
     def fidelity(self, outputs: Outputs, clips: Clips, smoothing: float = 0.0) -> Tensor:
         """Half the mean squared error: a unit Gaussian's cross-entropy, less a constant."""

@@ -13,7 +13,7 @@ from earwire.datasets.dataset import Clip
 from earwire.errors import EarwireError
 from earwire.evaluate.agreement import Agreement
 from earwire.evaluate.figures import RIVAL_NAMES, Faithfulness
-from earwire.evaluate.metrics import Scorer, Values
+from earwire.evaluate.metrics import SCORERS, Scorer, Values
 from earwire.question.readouts import RULED_OUT, Outputs
 from earwire.question.targets import Number, Target
 from earwire.question.task import Task
@@ -140,7 +140,7 @@ class Answers:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.task.targets.numpy(), self.clips, self.target.is_numeric)
+        return SCORERS[self.target.metric](self.task.targets.numpy(), self.clips)
 
     @property
     def _every_clip(self) -> range:
@@ -162,14 +162,15 @@ class Answers:
             estimate = self.scorer.plain(self.predictions(name))
             intervals[name] = [estimate.low, estimate.high]
         gap = self.scorer.gap(self.predictions("circuit"), self.predictions("full"))
+        has_labels = not self.target.is_numeric
         return Evaluated(
             **self.scorer.basis,
             metric=self.target.metric,
             accuracy=accuracy,
             intervals=intervals,
             gap=Gap(value=gap.value, interval=[gap.low, gap.high], measure=self.scorer.measure),
-            agreement=None if self.target.is_numeric else self._agreement(),
-            confusion=None if self.target.is_numeric else self._confusion(),
+            agreement=self._agreement() if has_labels else None,
+            confusion=self._confusion() if has_labels else None,
             text=not self.clips[0].medium.is_speech,
             notes=[],
             rows=self.rows(by) if by else None,

@@ -62,20 +62,15 @@ class Cutting(Gradual):
         self.cut = circuit.view.wiring.edges_of(parts)
         self.clips = [clips[place] for place in np.random.default_rng(0).permutation(len(clips))]
         self.total = len(clips)
-        self.task = circuit.question.target.task(self.clips) if self._knows_labels() else None
+        target = circuit.question.target
+        knows_labels = target.can_judge(clips, circuit.view.clips)
+        self.task = target.task(self.clips) if knows_labels else None
         self._scores: dict[int, Float[torch.Tensor, "before_and_after output"]] = {}
-
-    def _knows_labels(self) -> bool:
-        """Whether the clips' labels are of the kind that the circuit predicts."""
-        if not self._circuit.question.target.is_numeric:
-            return set(answers_of(self.clips)) <= set(self.labels)
-        known = {(clip.digest, clip.label) for clip in self._circuit.view.clips}
-        return all((clip.digest, clip.label) in known for clip in self.clips)
 
     def _batch(self, place: int) -> Packed:
         clip = self.clips[place]
         question = self._circuit.question
-        for side in clip.sides if question.is_paired else [clip]:
+        for side in question.sides_of(clip):
             require_unchanged(side)
         return question.features(self._circuit.model, [clip]).batch([0])
 

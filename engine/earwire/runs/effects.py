@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from earwire.datasets.dataset import Clip
-from earwire.datasets.prompts import answers_of
 from earwire.errors import EarwireError
 from earwire.evaluate.summary import strongest
 from earwire.explain.tracing import MEASURE_ALL_BELOW, MEASURE_OF_DENSE
@@ -66,11 +65,11 @@ def effects_over(
         top = len(wiring) if len(wiring) < MEASURE_ALL_BELOW else MEASURE_OF_DENSE
     if top < 0:
         raise EarwireError(f"The number of edges cannot be {top}.")
-    if not circuit.question.target.is_numeric:
-        circuit = circuit.with_answers(answers_of(clips))
-        unknown = set(answers_of(clips)) - set(circuit.question.labels)
-        if unknown:
-            raise EarwireError(f"This circuit never learned the label {min(unknown)!r}.")
+    needed = circuit.question.target.labels_of(clips)
+    circuit = circuit.with_answers(needed)
+    unknown = set(needed) - set(circuit.question.labels)
+    if unknown:
+        raise EarwireError(f"This circuit never learned the label {min(unknown)!r}.")
 
     node_cuts = {str(wiring.topology.nodes[node]): wiring.sources == node for node in wiring.nodes}
     edge_cuts = {

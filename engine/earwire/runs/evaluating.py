@@ -9,6 +9,7 @@ from earwire.datasets.dataset import Dataset
 from earwire.errors import EarwireError
 from earwire.evaluate.rivals import Rivals
 from earwire.progress import Report
+from earwire.question.question import question_kind
 from earwire.question.readouts import own_readout
 from earwire.runs.answers import Answers, Evaluated, GroupRow
 from earwire.runs.folder.run import Run
@@ -50,7 +51,7 @@ def evaluate(
     question = circuit.question
     every_clip = range(len(dataset.clips))
     # Pairs may be given to any circuit, also to one that was not found on pairs.
-    as_given = replace(question, is_paired=dataset.paired)
+    as_given = question_kind(dataset.paired)(question.target, question.readout)
     features = as_given.features(circuit.model, dataset.clips, report)
     task = question.target.task(dataset.clips)
 

@@ -20,7 +20,7 @@ from earwire.model.model import Model
 from earwire.model.passes.matrices import MaskedWeights
 from earwire.question.masked_model import MaskedModel
 from earwire.question.network import Network
-from earwire.question.question import Question
+from earwire.question.question import question_kind
 from earwire.question.readouts import own_readout
 from earwire.question.targets import Labels, Target, named_in
 from earwire.runs.folder.run import Run
@@ -89,10 +89,8 @@ class LoadedRun(MaskedModel):
         if stored.tuned is not None:
             model = replace(model, blocks=with_top(model.blocks, stored.tuned))
         weights = MaskedWeights(model.blocks, stored.weight_mask())
-        network = Network(weights, stored.graph, stored.edges)
-        if stored.is_faithful:
-            network = network.patched()
-        question = Question(_target_of(view), readout, stored.temperature, stored.is_faithful)
+        question = question_kind(stored.is_faithful)(_target_of(view), readout, stored.temperature)
+        network = question.cutting(Network(weights, stored.graph, stored.edges))
         means = None
         if view.importance is not None:
             means = torch.from_numpy(view.importance.means).to(model.device)
@@ -163,6 +161,6 @@ class LoadedRun(MaskedModel):
         response = Response(self, utterance_of(clip))
         if counterfactual is not None:
             return response.against(utterance_of(counterfactual))
-        if self.question.is_paired and response.utterance.counterfactual is None:
+        if self.question.lacks_counterfactual(response.utterance):
             return response.against(response.best_counterfactual(self.pairs_at_hand))
         return response

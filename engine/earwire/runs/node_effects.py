@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from earwire.evaluate.intervals import Estimate
-from earwire.evaluate.metrics import Scorer
+from earwire.evaluate.metrics import NumberScorer
 from earwire.runs.view import View
 from earwire.student import student
 
@@ -30,7 +30,7 @@ def effect_of(view: View, node: str) -> Estimate | None:
     if view.summary is not None and view.summary.cuts is not None:
         falls = np.array(view.summary.cuts.falls[node])
         clips = [view.clips[place] for place in view.summary.cuts.clips]
-        return Scorer(falls, clips, True).mean(falls)
+        return NumberScorer(falls, clips).mean(falls)
     margin = student(trial.clips - 1) * part.standard_error
     return Estimate(part.effect, part.effect - margin, part.effect + margin)
 

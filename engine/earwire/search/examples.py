@@ -34,6 +34,8 @@ from earwire.storage import read_tensors, spare, write_tensors
 class Examples:
     """Each clip's frames from the front end, and its right answer."""
 
+    asks: type[Question] = Question
+
     def __init__(
         self, dataset: Dataset, model: Model, settings: Settings, report: Report = silent
     ) -> None:
@@ -85,7 +87,7 @@ class Examples:
             readout = self._own_head
         if readout is None:
             readout = self._fit(self.pooled) if self.fits_a_head else self._random_head
-        return Question(target_of(self.dataset), readout, is_paired=self.settings.plan.paired)
+        return self.asks(target_of(self.dataset), readout)
 
     def front_end_readout(self) -> Readout:
         """A head of the same kind that stands straight on the front end."""

@@ -172,9 +172,9 @@ def recipe_for(
     def last(phase: Schedule) -> Schedule:
         return _from_the_pruned_model(phase, typical_frames) if ends_pruned else phase
 
-    recipe = Recipe(weights=weights if plan.weights else None)
     if not plan.edges:
-        return Recipe(weights=last(weights)) if plan.weights else recipe
+        return Recipe(weights=last(weights) if plan.weights else None)
+    recipe = Recipe(weights=weights if plan.weights else None)
     asked_steps = settings.edge_steps if plan.weights else settings.edge_steps or settings.steps
     if asked_steps:
         to_the_end = replace(edges.validation, stops_early=False)

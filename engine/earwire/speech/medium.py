@@ -11,6 +11,10 @@ class Medium:
     noun: str
     material: str
     groups: str
+    # Words for what the model is given, for one place in that, and for where an idle head looks.
+    given: str
+    frame: str
+    quiet: str
 
     @property
     def is_speech(self) -> bool:
@@ -21,6 +25,14 @@ class Medium:
         """
         return self is SPEECH
 
+    def span(self, start: float, end: float) -> str:
+        """Two times in words or, if they round alike, one."""
+        if self.is_speech:
+            first, last = f"{start:.2f}", f"{end:.2f}"
+            return f"{first} s" if first == last else f"{first} to {last} s"
+        first, last = f"{start:.0f}", f"{end:.0f}"
+        return f"token {first}" if first == last else f"tokens {first} to {last}"
+
 
 SPEECH = Medium(
     name="speech",
@@ -28,6 +40,9 @@ SPEECH = Medium(
     noun="clip",
     material="audio",
     groups="speakers",
+    given="the sound",
+    frame="frame",
+    quiet="silence",
 )
 TEXT = Medium(
     name="text",
@@ -35,6 +50,9 @@ TEXT = Medium(
     noun="prompt",
     material="prompts",
     groups="subjects",
+    given="the prompt",
+    frame="token",
+    quiet="the start token",
 )
 
 

@@ -92,11 +92,10 @@ def _labels(view: View, node: str) -> None:
 
 def _highlights(view: View, node: str, role: Role) -> None:
     """The clips in which it matters most, to hear if they are on this machine."""
-    is_speech = view.run.medium.is_speech
     clips = {}
     for highlight in role.clips:
         clip = view.clips[highlight.clip]
-        when = f"{highlight.time:.2f} s" if is_speech else f"token {highlight.time:.0f}"
+        when = view.run.medium.span(highlight.time, highlight.time)
         clips[f"{clip.name}, at {when}"] = clip
     if not clips:
         return

@@ -41,9 +41,10 @@ def _responses(run: Run, typed: list[str], may_pair: bool = False) -> list[Respo
     key = (id(shared), *extra)
     (circuit,) = visit.kept("answers", [(key, partial(shared.with_answers, extra))])
     others: list[str | None] = [None] * len(typed)
-    if circuit.question.is_paired and may_pair and len(typed) == 2:
+    pairs = circuit.question.is_paired and may_pair
+    if pairs and len(typed) == 2:
         others = [typed[1], typed[0]]
-    elif circuit.question.is_paired and may_pair:
+    elif pairs:
         hint = "As many tokens. Left empty, one of the run's prompts is taken."
         others = [url.words("Counterfactual", "counterfactual", placeholder=hint).strip() or None]
     wanted = [

@@ -28,7 +28,7 @@ import torch
 from torch import Tensor
 
 from earwire.errors import EarwireError
-from earwire.model.packed import Fill, Frames, Packed
+from earwire.model.packed import Frames, Packed
 from earwire.model.parts import Edge, Heads, Neuron, Neurons, Node, Site, Stream, site_of
 from earwire.model.passes.attention import Attention
 from earwire.model.passes.forward import attention, neurons
@@ -93,18 +93,6 @@ def intervened(
 
 
 @torch.no_grad()
-def source_outputs(weights: MaskedWeights, batch: Packed) -> Fill:
-    """Every node's output. They are large, so each is recorded straight into its place."""
-    shape = weights.blocks.shape
-    outputs = batch.frames.new_empty(1 + shape.blocks * (shape.heads + 1), *batch.frames.shape)
-    places: dict[Site, Tensor] = {Node("input"): outputs[0]}
-    for block, nodes in enumerate(outputs[1:].split(shape.heads + 1)):
-        places[Heads(block)] = nodes[:-1].transpose(0, 1)
-        places[Node("mlp", block)] = nodes[-1]
-    _Pass(weights, batch, places, lambda site, values: places[site].copy_(values)).run()
-    return outputs
-
-
 def _group(site: Site) -> Site:
     """A block's neurons are computed together, and so are its heads."""
     match site:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from earwire.model.blocks import Blocks
 from earwire.model.passes.stack import DenseStack, Inputs, Outputs, SparseStack, Stack, through
 from earwire.model.placing import picked
-from earwire.model.products import rounds, suits_onednn
+from earwire.model.products import onednn_product, rounds, suits_onednn
 from earwire.shapes import Float
 
 # With no C kernel, a dense product is faster above this share of live weights.
@@ -43,7 +43,7 @@ class LiveMatrices:
                 return stack(x)
             return torch.cat([self._apart[n](one[None]) for n, one in zip(which, x, strict=True)])
         if suits_onednn(x, _REPEATED * stack.bias.shape[1]):
-            parts = [_by_onednn(one, *self._each[n]) for n, one in zip(which, x, strict=True)]
+            parts = [onednn_product(one, *self._each[n]) for n, one in zip(which, x, strict=True)]
             return parts[0][None] if len(parts) == 1 else torch.stack(parts)
         if len(which) < len(every):
             stack = DenseStack(picked(stack.matrices, which), picked(stack.bias, which))
@@ -55,7 +55,7 @@ class LiveMatrices:
             return self._apart[which].back(dy[None])[0]
         matrix, _ = self._each[which]
         if suits_onednn(dy, _REPEATED * matrix.shape[1]):
-            return _by_onednn(dy, matrix.T, None)
+            return onednn_product(dy, matrix.T)
         return dy @ matrix
 
     def rounds(self, x: Inputs) -> bool:
@@ -65,7 +65,7 @@ class LiveMatrices:
 
     def of_change(self, change: Float[Tensor, "frame column"]) -> Float[Tensor, "frame row"]:
         """How a single matrix's output changes with its input, in bfloat16."""
-        return _by_onednn(change.bfloat16(), self._rounded, None)
+        return onednn_product(change.bfloat16(), self._rounded)
 
     @cached_property
     def _rounded(self) -> Tensor:
@@ -102,10 +102,6 @@ class LiveMatrices:
         if int(torch.count_nonzero(some_rows)) >= _SPARSE_BELOW * some_rows.numel():
             return None
         return list(map(_Bag, self._apart))
-
-
-def _by_onednn(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix, bias, "none", [], "")
 
 
 @dataclass(frozen=True)

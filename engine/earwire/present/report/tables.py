@@ -90,7 +90,7 @@ def _errors(answers: Answers) -> Rows:
     for (label, answer), times in mistakes.most_common():
         places = np.flatnonzero(targets == label)
         scorer = answers.among(places.tolist()).scorer
-        share = scorer.share(scorer.means(said[places] == answer))
+        share = scorer.agreement(said[places], np.full(len(places), answer))
         row = {"label": labels[label], "answer": labels[answer], "times": times}
         rows.append(row | {"share": share.value, "low": share.low, "high": share.high})
     return rows

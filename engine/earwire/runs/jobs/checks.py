@@ -10,7 +10,7 @@ from earwire.datasets.dataset import Dataset
 from earwire.errors import EarwireError
 from earwire.evaluate import controls
 from earwire.evaluate.card import Check
-from earwire.evaluate.metrics import Scorer
+from earwire.evaluate.metrics import SCORERS
 from earwire.evaluate.neurons import own_neurons
 from earwire.evaluate.sharing import Searches
 from earwire.model.checkpoint import Checkpoint
@@ -156,7 +156,7 @@ def weigh(run: Run, against: Run | None = None) -> dict[str, Check]:
     checks = {"repeatable": controls.repeatable(stored.shape, stored.graph, family, other)}
     if not stored.is_faithful:
         outcomes = {name: _outcome(run.control(name)) for name in CONTROLS}
-        scorer = Scorer(stored.targets.numpy(), run.test_clips, stored.target.is_numeric)
+        scorer = SCORERS[stored.target.metric](stored.targets.numpy(), run.test_clips)
         checks["pretraining"] = controls.pretraining(scorer, family.seeds[0], outcomes)
         checks["depth"] = controls.depth(family.seeds, outcomes["random-baseline"])
     return checks

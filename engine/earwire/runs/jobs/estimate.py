@@ -6,7 +6,6 @@ The factors below are rough fits to real runs; `docs/results.md` says how close 
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -94,7 +93,7 @@ def _pass_seconds(block: Shape, device: torch.device, may_round: bool = False) -
     """For one frame through one dense block."""
     blocks, inputs = _random_problem(block, device)
     pool = inputs.readout.over(Network.whole(blocks))
-    with rounding_allowed(device) if may_round else nullcontext():
+    with rounding_allowed(device, may_round):
         seconds = _timed(lambda: inputs.features.map(pool, inputs.train), device)
     return seconds / (_TIMED_CLIPS * _TIMED_FRAMES)
 

@@ -16,7 +16,6 @@ from torch import Tensor
 from earwire.datasets.counterfactuals import NoPairs
 from earwire.datasets.dataset import Clip
 from earwire.model.packed import Packed
-from earwire.model.products import rounding_allowed
 from earwire.model.streams import streams_of
 from earwire.question.divergence import kl_divergence
 from earwire.question.network import Network
@@ -55,8 +54,7 @@ def try_the_model(examples: PairedExamples, readout: Readout) -> tuple[ContrastT
         return torch.cat([kl[:, None], scores, other_scores], 1)
 
     stage = "Trying the model on the pairs"
-    with rounding_allowed(examples.model.device):
-        rows = examples.features.map(kl_and_scores, clips, examples.report, stage)
+    rows = examples.features.map(kl_and_scores, clips, examples.report, stage)
     margins, other_margins = (task.margin(side, clips) for side in rows[:, 1:].chunk(2, 1))
     mean_square = (margins - other_margins).square().mean().clamp(min=1e-30).item()
     margin_weight = _MARGIN_SHARE * rows[:, 0].mean().item() / mean_square

@@ -13,6 +13,7 @@ from earwire.datasets.dataset import Clip
 from earwire.model.features import Features
 from earwire.model.packed import Packed
 from earwire.model.pairs import PairedFeatures
+from earwire.question.question import PairedQuestion
 from earwire.question.readouts import Pooled
 from earwire.question.readouts.linear import LinearReadout
 from earwire.question.targets import Labels
@@ -37,6 +38,8 @@ def folds_of(pairs: Sequence[Clip]) -> Int[np.ndarray, "pair side"]:
 
 
 class PairedExamples(Examples):
+    asks = PairedQuestion
+
     def _features(self) -> Features:
         return PairedFeatures(self.model, self.dataset.clips, self.dataset.labels, self.report)
 

@@ -13,7 +13,6 @@ pairs:
 - The margin's squared error is added to the KL, and a second multiplier holds its mean at zero. KL
   hardly feels an answer that the model finds unlikely: alone, it gave f = 1.30 on IOI.
 - The least-used heads are dropped. A circuit in fewer heads is easier to read and faster to train.
-  In wav2vec 2.0, 88 of the 144 give as low a KL as all do.
 - A short last phase thins the circuit further, to order its own edges for smaller sizes.
 - The other edges follow by attribution, so that those left out help as much as they hinder. By size
   alone, the many small edges that help are lost together.
