@@ -143,7 +143,8 @@ def test_a_clips_result_does_not_depend_on_its_batch():
 
 def test_batches_are_sized_by_frames():
     features = Features([torch.zeros(length, 2) for length in (300, 2000, 100, 300, 100)])
-    assert list(features.batches(range(5))) == [[2, 4, 0], [3], [1]]
+    groups = features.frame_limit.groups(features.lengths, features.budget)
+    assert list(groups) == [[2, 4, 0], [3], [1]]
 
 
 def test_a_window_saves_the_work_of_its_edges(monkeypatch):

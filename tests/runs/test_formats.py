@@ -258,3 +258,18 @@ def test_a_run_that_states_no_edition_is_outdated_only_by_its_own_presets(
     for edition, expected in ((manifest.edition, False), (None, has_changed)):
         (tmp_path / "run.json").write_text(json.dumps(manifest.replaced(edition=edition)))
         assert Run(tmp_path).has_earlier_presets == expected
+
+
+@pytest.mark.parametrize(
+    ("choices", "has_changed"),
+    [
+        ({"model": "openai/whisper-tiny", "preset": "standard"}, False),
+        ({"setup": "faithful"}, True),
+        ({"setup": "faithful", "method": "eap-ig"}, False),
+    ],
+)
+def test_of_the_fifth_edition_only_pruning_is_outdated(finished, tmp_path, choices, has_changed):
+    manifest = find(finished["path"]).manifest
+    manifest = manifest.replaced(settings=Settings(**choices).choices, edition=5)
+    (tmp_path / "run.json").write_text(json.dumps(manifest))
+    assert Run(tmp_path).has_earlier_presets == has_changed

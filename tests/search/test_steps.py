@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from earwire.datasets.dataset import Clip
 from earwire.evaluate.density import densities
 from earwire.model import features as features_module
+from earwire.model import native, products
 from earwire.model.features import Features
 from earwire.model.packed import Packed
 from earwire.model.passes.gated import gated_forward
@@ -184,6 +185,39 @@ def test_a_refit_has_the_oracles_gradient_and_spends_nothing_on_dead_nodes(post_
     assert kept["live_weight_density"] == pytest.approx(kept["weight_density"])
     carried = phase.candidates.among_all(phase.state["logits"] > 0)
     assert carried.any() and not (carried & ~before).any()
+
+
+@pytest.mark.parametrize("kind", ["weights", "refit"])
+def test_a_rounded_gradient_is_near_the_exact_one(kind, kernels, monkeypatch):
+    if not products.has_bfloat16():
+        pytest.skip("needs a processor with bfloat16")
+    monkeypatch.setattr(products, "_LARGE", 0)
+    blocks = random_blocks(blocks=2, width=128, hidden=160)
+    blocks.weights.mul_(0.3)
+    inputs, (graph, mask, edges) = random_inputs(blocks, [25] * 8), random_masks(blocks)
+    schedule = recipe_for(Settings(preset="standard", weight_density=0.05), 8, 25).phases[kind]
+    assert schedule.departures.flattens_gradients and schedule.departures.candidate_share < 1
+
+    def gradient(may_round):
+        if kind == "refit":
+            phase = RefitPhase(inputs, schedule, Network(MaskedWeights(blocks, mask), graph, edges))
+        else:
+            phase = WeightPhase(inputs, schedule, blocks)
+        phase.step(0, 0, 1.0)  # so that both flatten the same directions
+        phase.sample(5)
+        with products.rounding_allowed(blocks.device, may_round):
+            phase.with_batch(5, phase.backpropagate)
+        slots = phase.layers.slots.values()
+        return [phase.candidates.of(slot, phase.sampled.gradient) for slot in slots]
+
+    rounded, exact = gradient(True), gradient(False)
+    assert not torch.equal(torch.cat(rounded), torch.cat(exact))
+    assert_close(torch.cat(rounded), torch.cat(exact), 0.1)
+    # Adam gives a small gradient as much say as a large one. With no C kernels the pass itself is
+    # rounded too, which the smallest feel.
+    for ours, theirs in zip(rounded, exact, strict=True):
+        if theirs.any() and native.library():
+            assert_close(ours, theirs, 0.1)
 
 
 def test_a_clips_voice_shift_is_between_two_clips_of_one_label():

@@ -8,6 +8,7 @@ from earwire.evaluate import baselines
 from earwire.evaluate.card import Check
 from earwire.evaluate.evaluation import Evaluation
 from earwire.evaluate.intervals import Estimate
+from earwire.model.workers import one_at_a_time
 from earwire.question import ablations
 from earwire.question.ablations.mean import Mean
 from earwire.question.network import Network
@@ -126,7 +127,9 @@ def ablation(evaluation: Evaluation) -> Check:
     worst = baseline
     by_cut = {usual: baseline.json()}
     for name in others:
-        theirs = evaluation.on_sample(network.under(ablations.named(name)(evaluation.substitutes)))
+        cut = ablations.named(name)(evaluation.substitutes)
+        with one_at_a_time():  # other clips are drawn batch by batch
+            theirs = evaluation.on_sample(network.under(cut))
         score = scorer.score(theirs)
         fails = score.value < baseline.value and not scorer.keeps_half(score.value, baseline.value)
         by_cut[name] = score.json() | {"change": scorer.gap(theirs, ours).json(), "fails": fails}

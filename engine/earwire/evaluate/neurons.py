@@ -117,11 +117,16 @@ class Sentences:
 
     def ranks(self, values: Float[Tensor, "frame neuron"]) -> Float[np.ndarray, "frame neuron"]:
         """From 0 to 1, among the neuron's values on speech. Ties share their middle rank."""
-        rows = values.T.contiguous()
-        on_speech = rows[:, torch.from_numpy(self.frames_of[SPEECH])].sort().values.contiguous()
-        below = torch.searchsorted(on_speech, rows)
-        not_above = torch.searchsorted(on_speech, rows, right=True)
-        return ((below + not_above) / (2 * on_speech.shape[1])).T.numpy()
+        is_speech = self.frames_of[SPEECH]
+        rows = values.T.contiguous().numpy()
+        ranks = np.empty_like(rows)
+        for row, its_ranks in zip(rows, ranks, strict=True):
+            order = row.argsort()
+            in_order = row[order]
+            on_speech = in_order[is_speech[order]]
+            below = on_speech.searchsorted(in_order)
+            its_ranks[order] = below + on_speech.searchsorted(in_order, "right")
+        return ranks.T / (2 * int(is_speech.sum()))
 
 
 def _neurons(network: Network, batch: Packed) -> dict[int, Float[Tensor, "frame neuron"]]:

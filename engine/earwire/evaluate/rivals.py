@@ -11,12 +11,15 @@ from torch import Tensor
 from earwire.evaluate.responses import Edges, Responses
 from earwire.model.features import Features
 from earwire.model.packed import Pass
+from earwire.model.products import rounding_allowed
 from earwire.progress import Report, silent
 from earwire.question.masked_model import MaskedModel
 from earwire.question.network import Network
 from earwire.question.readouts import Outputs, Pooled, Readout
 from earwire.question.task import Clips, Task
 from earwire.shapes import Float
+
+_EXACT = ("full", "circuit", "front_end")
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,16 @@ class Rivals:
         return self.circuit.question.readout
 
     def pooled(self, rival: Pass, clips: Clips, name: str | None = None, stage: str = "") -> Pooled:
-        """What the readout needs of each clip. A rival that has a `name` meets no clip twice."""
+        """What the readout needs of each clip. A rival that has a `name` meets no clip twice.
+
+        Any but the `_EXACT` may be rounded.
+        """
         known = self._known.setdefault(name, {}) if name else {}
         missing = [place for place in clips if place not in known]
         if missing:
             report = self.report if stage else silent
-            rows = self.features.map(self.readout.over(rival), missing, report, stage)
+            with rounding_allowed(self.features.device, name not in _EXACT):
+                rows = self.features.map(self.readout.over(rival), missing, report, stage)
             known.update(zip(missing, rows, strict=True))
         return torch.stack([known[place] for place in clips])
 
@@ -97,7 +104,7 @@ class Rivals:
         else:
             outputs = self._unpaired_outputs(clips, full)
         no_blocks = partial(self.readout.without_blocks, network.blocks)
-        outputs["front_end"] = front_end(self.pooled(no_blocks, clips))
+        outputs["front_end"] = front_end(self.pooled(no_blocks, clips, "front_end"))
         outputs["majority"] = constant.repeat(len(clips), 1)
         narrowed = {name: self.task.narrowed(scores, clips) for name, scores in outputs.items()}
         return Tested(narrowed, responses)
@@ -105,7 +112,8 @@ class Rivals:
     def _unpaired_outputs(self, clips: Clips, full: Pooled | None) -> dict[str, Outputs]:
         network = self.circuit.network
         if full is None:
-            full = self.pooled(Network.whole(network.blocks), clips, stage="Testing the full model")
+            whole = Network.whole(network.blocks)
+            full = self.pooled(whole, clips, "full", "Testing the full model")
         pooled = {"full": full, "circuit": full}
         if network.is_masked:
             for name, rival in {"circuit": network, "complement": network.complement()}.items():

@@ -15,6 +15,7 @@ from earwire.datasets.dataset import Clip
 from earwire.evaluate.attention import Attention, AttentionTally, Timeline, middle_half
 from earwire.evaluate.sample import Sample
 from earwire.model.model import Model
+from earwire.model.products import rounding_allowed
 from earwire.progress import Progress, Report
 from earwire.shapes import Float
 
@@ -104,7 +105,8 @@ def roles(sample: Sample, cuts: NodeCuts, report: Report) -> dict[str, Role]:
         batch = sample.features.batch([number])
         timeline = _timeline(model, clip, len(batch.frames))
         uncut = sample.circuit.run(batch)
-        by_edge = uncut.gradients(partial(sample.task.margin, clips=[number]), by_frame=True)
+        with rounding_allowed(sample.features.device):
+            by_edge = uncut.gradients(partial(sample.task.margin, clips=[number]), by_frame=True)
         by_frame = {}
         for node in nodes:
             by_frame[node] = np.abs(by_edge[:, wiring.sources == node].sum(1)) + 1e-30

@@ -1,6 +1,7 @@
 """Each clip's front-end output: computed once, kept on disk, and served in batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from earwire.model.packed import Packed
 from earwire.model.placing import upload
 from earwire.model.products import rounding_allowed
 from earwire.model.shards import CachedFrames, is_rounded
+from earwire.model.workers import side_by_side
 from earwire.progress import Progress, Report, silent
 from earwire.shapes import Float, Int
 
@@ -21,15 +23,25 @@ BATCH_FRAMES = {"cpu": 512, "other": 8192}
 # The first clips stay on the device, up to this size or this share of a CUDA card's free memory.
 HELD_BYTES = 2**28
 _HELD_SHARE = 0.3
+# A longer clip has the front end, and the memory, to itself.
+_SHARED_SECONDS = 10
 
 
 def front_end_outputs(model: Model, clips: Sequence[Clip], report: Report) -> CachedFrames:
-    def compute(index: int) -> Tensor:
-        clip = clips[index]
-        content = model.content_of(clip)
+    def frames_of(given: tuple[Clip, Any]) -> Tensor:
+        clip, content = given
         with must_fit(f"The clip {clip.name}"), rounding_allowed(model.device, is_rounded(clip)):
             frames = model.front_end(content)
         return frames.half() if is_rounded(clip) else frames
+
+    def is_short_sound(given: tuple[Clip, Any]) -> bool:
+        clip, _ = given
+        return clip.prompt is None and clip.seconds <= _SHARED_SECONDS
+
+    def compute(indices: Iterable[int]) -> Iterator[Tensor]:
+        # They are read in their order, so that each long recording is decoded once.
+        given = ((clips[index], model.content_of(clips[index])) for index in indices)
+        return side_by_side(frames_of, given, model.device, is_short_sound)
 
     return CachedFrames(model.front_end_key, clips, compute, report, "Running the front end")
 
@@ -60,8 +72,11 @@ class Features:
         self, key: str, clips: Sequence[Clip], function: Callable[[Packed], Tensor], report: Report
     ) -> "Features":
         """These clips after more layers, cached in the same way under `key`."""
-        stage = "Running the blocks"
-        cached = CachedFrames(key, clips, lambda i: function(self.batch([i])), report, stage)
+
+        def compute(indices: Iterable[int]) -> Iterator[Tensor]:
+            return (function(self.batch([index])) for index in indices)
+
+        cached = CachedFrames(key, clips, compute, report, "Running the blocks")
         return Features(cached, self.device, self.ordered)
 
     def _kept(self, index: int) -> Tensor:
@@ -116,10 +131,6 @@ class Features:
     def budget(self) -> int:
         return BATCH_FRAMES.get(self.device.type, BATCH_FRAMES["other"])
 
-    def batches(self, indices: Sequence[int]) -> Iterator[list[int]]:
-        """Places in `indices`, shortest clips first, in groups that fit the frame budget."""
-        return self.frame_limit.groups([self.lengths[index] for index in indices], self.budget)
-
     @torch.no_grad()
     def map(
         self,
@@ -133,10 +144,15 @@ class Features:
 
         def the_rest() -> None:
             due = [place for place in range(len(indices)) if place not in rows]
-            for group in self.batches([indices[place] for place in due]):
-                places = [due[member] for member in group]
-                batch = self.batch([indices[place] for place in places])
-                rows.update(zip(places, function(batch).cpu(), strict=True))
+            clips = [indices[place] for place in due]
+
+            def rows_of(group: list[int]) -> dict[int, Tensor]:
+                values = function(self.batch([clips[member] for member in group])).cpu()
+                return {due[member]: row for member, row in zip(group, values, strict=True)}
+
+            lengths = [self.lengths[clip] for clip in clips]
+            for done in self.frame_limit.each(rows_of, lengths, self.budget, self.device):
+                rows.update(done)
                 report(Progress(stage, len(rows), len(indices)))
 
         self.frame_limit.fitting(the_rest)

@@ -6,6 +6,7 @@ differ from those of a larger machine.
 """
 
 import gc
+import heapq
 import logging
 import math
 import re
@@ -19,10 +20,13 @@ from typing import TypeVar
 import torch
 
 from earwire.errors import EarwireError
+from earwire.model.workers import side_by_side, worker_count
 
 T = TypeVar("T")
 # The CPU's allocator and MPS's raise a plain RuntimeError.
 _SIGNS = "can't allocate memory|not enough memory|out of memory|bad_alloc|ALLOC_FAILED"
+# With fewer frames than this for each, workers would mostly read the weights.
+_LEAST_SHARE = 32
 _ADVICE = (
     "Use shorter clips, fewer blocks (--blocks), a smaller model or another device (--device), or "
     "close other programs."
@@ -45,12 +49,26 @@ def must_fit(what: str) -> Iterator[None]:
         raise EarwireError(f"{what} does not fit in memory.", _ADVICE) from None
 
 
+def _even_groups(lengths: Sequence[int], budget: int, workers: int) -> list[list[int]]:
+    """Places in `lengths`, in groups of about equal frames: equally many for each worker."""
+    count = min(len(lengths), workers * math.ceil(sum(lengths) / (workers * budget)))
+    groups: list[list[int]] = [[] for _ in range(count)]
+    emptiest = [(0, number) for number in range(count)]
+    for place in sorted(range(len(lengths)), key=lambda place: -lengths[place]):
+        frames, number = emptiest[0]
+        groups[number].append(place)
+        heapq.heapreplace(emptiest, (frames + lengths[place], number))
+    return groups
+
+
 class FrameLimit:
     """How many frames may go through the model at once: any number, until memory runs out."""
 
     def __init__(self) -> None:
         self.frames = math.inf
         self._last: Sequence[int] = ()
+        # Whether the work in hand has had several batches in memory at once.
+        self._was_shared = False
 
     @property
     def is_short(self) -> bool:
@@ -71,16 +89,34 @@ class FrameLimit:
             self._last = [lengths[place] for place in group]
             yield group
 
+    def each(
+        self,
+        work: Callable[[list[int]], T],
+        lengths: Sequence[int],
+        budget: int,
+        device: torch.device,
+    ) -> Iterator[T]:
+        """What `work` gives for each of some groups, of which workers may take several at once."""
+        workers = worker_count(device)
+        is_small = max(lengths, default=0) <= budget and sum(lengths) >= workers * _LEAST_SHARE
+        if self.is_short or not is_small or not 1 < workers <= len(lengths):
+            return map(work, self.groups(lengths, budget))
+        self._was_shared = True
+        groups = _even_groups(lengths, budget // 2, workers)  # so that two need no more memory
+        self._last = [lengths[place] for place in groups[0]]
+        return side_by_side(work, groups, device)
+
     def fitting(self, work: Callable[[], T]) -> T:
         """Do work that takes its batches from `groups`; again with half of one that failed."""
         while True:
+            self._was_shared = False
             try:
                 return work()
             except (MemoryError, RuntimeError) as error:
                 if not is_out_of_memory(error):
                     raise
             gc.collect()  # out here, where the error no longer holds the failed batch's tensors
-            if len(self._last) <= 1:
+            if len(self._last) <= 1 and not self._was_shared:
                 cause = f"Even one clip of {sum(self._last):,} frames does not fit in memory."
                 raise EarwireError(cause, _ADVICE)
             self.frames = math.ceil(sum(self._last) / 2)

@@ -13,6 +13,7 @@ from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from earwire.shapes import Float
 
@@ -22,6 +23,10 @@ _LARGE = 10_000_000
 # Each length of clip is a new shape, and by default the code for 1,024 shapes is kept: 1 GB.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "96")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "96")
+
+# Writing the code for a new shape can take as long as thirty products, so frames are filled up to
+# a multiple of this.
+_FRAME_STEP = 32
 
 _may_round = ContextVar("may_round", default=False)
 
@@ -36,6 +41,13 @@ def _has_onednn() -> bool:
 def has_bfloat16() -> bool:
     """Whether this processor multiplies it natively. Otherwise it is slower than float32."""
     return _has_onednn() and torch.cpu._is_avx512_bf16_supported()
+
+
+def has_onednn_convolutions(x: Tensor) -> bool:
+    """For this input. Its convolutions are the fastest on any recent x86 processor."""
+    is_plain = x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return is_plain and is_x86 and hasattr(torch.ops.mkldnn, "_convolution_pointwise")
 
 
 @contextmanager
@@ -130,3 +142,21 @@ def _by_onednn(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
 def onednn_product(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     """Of a matrix that is contiguous, by rows or by columns, or that oneDNN has laid out."""
     return torch.ops.mkldnn._linear_pointwise(x.contiguous(), matrix, bias, "none", [], "")
+
+
+class RoundedMatrix:
+    """A matrix that is used again and again, in bfloat16 and laid out as oneDNN reads it."""
+
+    def __init__(self, matrix: Float[Tensor, "row column"]) -> None:
+        rounded = matrix.to(torch.bfloat16, memory_format=torch.contiguous_format)
+        self._laid_out = torch.ops.mkldnn._reorder_linear_weight(rounded, None)
+
+    def __call__(
+        self, x: Float[Tensor, "frame column"], bias: Float[Tensor, " row"] | None = None
+    ) -> Float[Tensor, "frame row"]:
+        """The `product`, in bfloat16."""
+        frames = len(x)
+        x = x.bfloat16()
+        if missing := -frames % _FRAME_STEP:
+            x = F.pad(x, (0, 0, 0, missing))
+        return onednn_product(x, self._laid_out, None if bias is None else bias.bfloat16())[:frames]

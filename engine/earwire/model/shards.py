@@ -7,7 +7,7 @@ threads and batch size. A damaged one is named and made again.
 
 import os
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -77,20 +77,21 @@ def write_shard(key: str, clips: Mapping[str, np.ndarray]) -> dict[str, Place]:
 
 
 class CachedFrames(Sequence[Tensor]):
-    """What `compute` gives for each clip. One that is not in the cache, since that is full or was
-    damaged or emptied, is computed again when it is asked for."""
+    """What `compute` gives for the clips at some places. One that is not in the cache, since that
+    is full or was damaged or emptied, is computed again when it is asked for."""
 
+    @torch.no_grad()
     def __init__(
         self,
         key: str,
         clips: Sequence[Clip],
-        compute: Callable[[int], Tensor],
+        compute: Callable[[Iterable[int]], Iterator[Tensor]],
         report: Report,
         stage: str,
     ) -> None:
         self._key = key
         self._names = list(map(name_of, clips))
-        self._compute = torch.no_grad()(compute)
+        self._compute = compute
         self._places = self._find()
         lengths = {name: place.frames for name, place in self._places.items()}
         missing = {name: n for n, name in enumerate(self._names) if name not in lengths}
@@ -99,8 +100,9 @@ class CachedFrames(Sequence[Tensor]):
         unwritten: dict[str, np.ndarray] = {}
         unwritten_bytes = 0
         room = 0.0
-        for done, (name, number) in enumerate(missing.items(), 1):
-            frames = self._compute(number).cpu().numpy()
+        computed = zip(missing, compute(missing.values()), strict=True)
+        for done, (name, tensor) in enumerate(computed, 1):
+            frames = tensor.cpu().numpy()
             lengths[name] = len(frames)
             if done == 1:
                 in_use = {place.shard for place in self._places.values()}
@@ -143,4 +145,6 @@ class CachedFrames(Sequence[Tensor]):
                 size = place.frames * place.width
                 values = np.fromfile(place.shard, place.type, size, offset=place.offset)
                 return torch.from_numpy(values.reshape(place.frames, place.width))
-        return self._compute(number)
+        with torch.no_grad():
+            (frames,) = self._compute([number])
+        return frames

@@ -68,8 +68,10 @@ class FullModel(Objective):
             return [self._known[place] for place in places]
         by_clip = zip(*readout.read(self.whole(batch), batch), strict=True)
         outputs = [_Output(scores, logits.clone()) for scores, logits in by_clip]
-        if None not in places and len(self._known) * outputs[0].logits.nbytes < _KEPT_BYTES:
-            self._known.update(zip(places, outputs, strict=False))
+        for place, output in zip(places, outputs, strict=False):
+            # The first pairs are kept, so that it does not depend on which is met first.
+            if place is not None and place * output.logits.nbytes < _KEPT_BYTES:
+                self._known[place] = output
         return outputs
 
     def pool(self, readout: Readout, frames: Frames, batch: Packed) -> Pooled:

@@ -1,7 +1,9 @@
 """One step's clips, in as many parts as memory needs, and the loss on them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +18,7 @@ from earwire.search.inputs import SearchInputs
 from earwire.search.schedule import Schedule
 from earwire.shapes import Float
 
+T = TypeVar("T")
 # A standardised step is small, and goes in one piece up to this many times the usual batch.
 _WHOLE_STEP = 4
 
@@ -47,7 +50,8 @@ class Batch:
         self.inputs = inputs
         self.schedule = schedule
         self.step = step
-        self.point: Point = {"loss": 0.0, "skill": 0.0}
+        # Each part's share of the step's figures, by its first row.
+        self._shares: dict[int, dict[str, Tensor]] = defaultdict(dict)
         # Every clip's pooled row, if a standardised step has to be split.
         self._all_pooled: Pooled | None = None
 
@@ -83,6 +87,15 @@ class Batch:
         ends = picked(means, chosen.ravel().tolist())
         return self.schedule.departures.voice_shift * (ends[::2] - ends[1::2])
 
+    @property
+    def point(self) -> Point:
+        """The step's figures for the curve. They are added up in one order, however they came."""
+        point: Point = {"loss": 0.0, "skill": 0.0}
+        for row in sorted(self._shares):
+            for name, share in self._shares[row].items():
+                point[name] = point.get(name, 0.0) + share
+        return point
+
     def clips_in(self, rows: list[int]) -> list[int]:
         return [self.clips[row] for row in rows]
 
@@ -91,19 +104,30 @@ class Batch:
             return self.inputs.features.batch(self.clips_in(rows))
         return self.inputs.features.drawn(self.clips_in(rows), [frames[row] for row in rows])
 
+    def _part(self, rows: list[int]) -> Part:
+        batch = self._packed(rows, self._frames)
+        if self._shifts is not None:
+            shifts = picked(self._shifts, rows)[batch.owners]
+            batch = replace(batch, frames=batch.frames + shifts)
+        shared = [row for row in rows if row < len(self._complement_frames)]
+        complement = self._packed(shared, self._complement_frames) if shared else None
+        return Part(rows, batch, shared, complement)
+
     def _parts(self) -> Iterator[Part]:
         features = self.inputs.features
         budget = features.budget
         if self.schedule.departures.standardises_scores:
             budget *= _WHOLE_STEP
-        for rows in features.frame_limit.groups(list(map(len, self._frames)), budget):
-            batch = self._packed(rows, self._frames)
-            if self._shifts is not None:
-                shifts = picked(self._shifts, rows)[batch.owners]
-                batch = replace(batch, frames=batch.frames + shifts)
-            shared = [row for row in rows if row < len(self._complement_frames)]
-            complement = self._packed(shared, self._complement_frames) if shared else None
-            yield Part(rows, batch, shared, complement)
+        return map(self._part, features.frame_limit.groups(list(map(len, self._frames)), budget))
+
+    def each(self, work: Callable[[Part], T]) -> Iterator[T]:
+        """What `work` gives for each part. They may go side by side, so no score may be tied."""
+        assert not self.schedule.departures.standardises_scores
+        features = self.inputs.features
+        lengths = list(map(len, self._frames))
+        return features.frame_limit.each(
+            lambda rows: work(self._part(rows)), lengths, features.budget, features.device
+        )
 
     def parts(self, pool: Callable[[Part], Pooled] | None = None) -> Iterator[Part]:
         """Standardised scores tie the clips together, so if those are split, all are first put
@@ -131,8 +155,7 @@ class Batch:
         easing = self.schedule.easing_at(self.step)
         loss, skill = self.inputs.objective.loss(readout, pooled, clips, easing)
         share = len(part.rows) / len(self.clips)
-        self.point["loss"] += share * loss.detach()
-        self.point["skill"] += share * skill
+        self._shares[part.rows[0]] |= {"loss": share * loss.detach(), "skill": share * skill}
         return loss * len(clips) / len(self.clips)
 
     def completeness(self, pooled: Pooled, part: Part) -> Tensor:
@@ -140,5 +163,5 @@ class Batch:
         clips = self.clips_in(part.complement_rows)
         loss = self.inputs.objective.complement_loss(self.inputs.readout, pooled, clips)
         loss = loss * len(clips) / len(self._complement_frames)
-        self.point["completeness"] = self.point.get("completeness", 0) + loss.detach()
+        self._shares[part.rows[0]]["completeness"] = loss.detach()
         return self.schedule.complement.weight * loss

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -173,7 +174,10 @@ def sparsity_step(logits: Flat, density: float) -> Float[Tensor, ""]:
     dropped = len(sample) - math.floor(density * len(sample))
     if dropped < 1:
         return logits.new_zeros(())
-    threshold = sample.kthvalue(dropped)[0] if sample.is_cpu else sample.sort()[0][dropped - 1]
+    if sample.is_cpu:  # NumPy finds it several times as fast as `kthvalue`
+        threshold = torch.from_numpy(np.partition(sample.numpy(), dropped - 1))[dropped - 1]
+    else:
+        threshold = sample.sort().values[dropped - 1]
     # A longer step would throw the logits near zero out of reach: the rest waits for the next.
     threshold = threshold.clamp(0, 1)
     return threshold / sigmoid_slope(threshold)

@@ -133,7 +133,8 @@ def _validate(phase: Phase, history: History) -> Tensors | None:
     if not (may_be_kept or validation.guards):
         return None
     result = phase.result(final=may_be_kept)
-    merits = phase.validate(result)
+    with rounding_allowed(phase.inputs.features.device):
+        merits = phase.validate(result)
     history.curve[-1]["validation"] = merits.score
     if not may_be_kept:
         return None

@@ -324,13 +324,13 @@ def _faithful(settings: Settings, train: int, typical_frames: int, shape: Shape)
             attribution,
             steps=pruning_steps,
             adam=Adam(rate=_pruning_rate(pruning_steps), betas=(0.8, 0.98), cool_down_share=0.3),
-            sampling=Sampling(temperature=2 / 3),
+            sampling=Sampling(temperature=2 / 3, noise_floor=0.0),
         )
         ranking = replace(
             pruning,
             steps=max(1, pruning.steps // 4),
             adam=replace(pruning.adam, rate=_FASTEST_RATE, cool_down_share=0.0),
-            sampling=replace(pruning.sampling, first_logit=1.5),
+            sampling=replace(pruning.sampling, first_logit=1.5, noise_floor=1.0),
         )
         attribution = replace(attribution, steps=min(steps, asked_steps or steps))
         recipe = Recipe(attribution=attribution, pruning=pruning, ranking=ranking)

@@ -15,15 +15,18 @@ from torch.nn.utils import parametrize
 
 from earwire.errors import EarwireError
 from earwire.model.blocks import Blocks, Shape, norm_pair, stacked, with_bias
+from earwire.model.families.convolution import Convolution
 from earwire.model.front_end import Frames, FrontEnd
-from earwire.model.products import product, rounds, suits_onednn
+from earwire.model.products import rounds
 from earwire.model.spelling import Alphabet, CtcHead
 from earwire.shapes import Float
 from earwire.wording import some
 
 MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
 HEAD_LOADER = "AutoModelForCTC"
-_WINDOWS = 1024
+# The convolutions take a second at a time, or less of the early layers' many steps.
+_FRAMES_AT_ONCE = 50
+_MOST_STEPS = 400
 
 
 def shape_of(config: Any) -> Shape:
@@ -90,35 +93,48 @@ class Convolutions(FrontEnd):
         self.hop = math.prod(model.config.conv_stride)
         self.normalise = preprocessor.do_normalize
         self.layers = model.feature_extractor.conv_layers
+        self.convolutions = nn.ModuleList()
+        for depth, layer in enumerate(self.layers, 1):
+            steps = _FRAMES_AT_ONCE * math.prod(model.config.conv_stride[depth:])
+            self.convolutions.append(Convolution(layer.conv, min(steps, _MOST_STEPS)))
         self.projection = model.feature_projection
         self.position = model.encoder.pos_conv_embed
         self.norm = nn.Identity() if model.config.do_stable_layer_norm else model.encoder.layer_norm
         if parametrize.is_parametrized(self.position.conv):
             # Otherwise the weight norm is worked out again for every clip.
             parametrize.remove_parametrizations(self.position.conv, "weight")
-        self.taps = nn.ParameterList(
-            layer.conv.weight.detach().permute(2, 1, 0).contiguous() for layer in self.layers
-        )
+        self.over_positions = Convolution(self.position.conv, _FRAMES_AT_ONCE)
 
     @torch.no_grad()
     def forward(self, samples: Float[np.ndarray, " sample"]) -> Frames:
-        x = torch.tensor(np.asarray(samples)).to(self.taps[0])
+        like = self.over_positions.weight
+        x = torch.tensor(np.asarray(samples)).to(like)
         if self.normalise:
             x = (x - x.mean()) / (x.var(correction=0) + 1e-7).sqrt()
         x = x[:, None]
-        for layer, taps in zip(self.layers, self.taps, strict=True):
-            x = _convolve(x, taps, layer.conv.stride[0], layer.conv.bias)
-            norm = getattr(layer, "layer_norm", None)
-            if isinstance(norm, nn.GroupNorm):  # one group for each channel
-                x = nn.functional.batch_norm(
-                    x, None, None, norm.weight, norm.bias, training=True, momentum=0, eps=norm.eps
-                )
-            elif norm is not None:
-                x = norm(x.to(taps.dtype))
+        for layer, convolution in zip(self.layers, self.convolutions, strict=True):
+            x = _normalised(getattr(layer, "layer_norm", None), convolution(x))
             x = layer.activation(x.bfloat16() if rounds(x, x.shape[1]) else x)
-        projected = self.projection(x[None].to(self.taps[0].dtype))
-        x = projected[0] if isinstance(projected, tuple) else projected
-        return self.norm(x + self.position(x))[0]
+        projected = self.projection(x[None].to(like.dtype))
+        x = (projected[0] if isinstance(projected, tuple) else projected)[0]
+        return self.norm(x + self._positions(x))
+
+    def _positions(self, x: Frames) -> Frames:
+        if batch_norm := getattr(self.position, "batch_norm", None):  # some of HuBERT's
+            x = batch_norm(x)
+        # An even number of taps gives one frame too many.
+        return self.position.activation(self.over_positions(x)[: len(x)].to(x.dtype))
+
+
+def _normalised(norm: Any, x: Float[Tensor, "time channel"]) -> Float[Tensor, "time channel"]:
+    if norm is None:
+        return x
+    x = x.to(norm.weight.dtype)
+    if isinstance(norm, nn.GroupNorm):  # one group for each channel
+        return nn.functional.batch_norm(
+            x, None, None, norm.weight, norm.bias, training=True, momentum=0, eps=norm.eps
+        )
+    return norm(x)
 
 
 front_end_of = Convolutions
@@ -164,30 +180,3 @@ def frame_count(config: Any, samples: int) -> int:
 def head_of(model: Any, tokenizer: Any, language: str | None) -> CtcHead:
     """The language is in the tokenizer and the weights by now."""
     return CtcHead(model.lm_head, Alphabet.of(tokenizer, model.config))
-
-
-def _convolve(
-    x: Float[Tensor, "time into"],
-    taps: Float[Tensor, "tap into out"],
-    stride: int,
-    bias: Float[Tensor, " out"] | None,
-) -> Float[Tensor, "step out"]:
-    """A strided convolution as matrix products on views: faster on a CPU than `conv1d`, and
-    never rounded to TF32 on a GPU."""
-    windows = x.unfold(0, len(taps), stride)
-    if x.shape[1] == 1:
-        y = windows[:, 0] @ taps[:, 0]
-    elif x.dtype == torch.bfloat16:
-        matrix = taps.detach().flatten(0, 1).bfloat16()
-        y = torch.cat([few.flatten(1).contiguous() @ matrix for few in windows.mT.split(_WINDOWS)])
-    elif suits_onednn(windows, taps.shape[2]):
-        # It copies its input, in which windows overlap, so it is given a few at a time.
-        matrix = taps.detach().flatten(0, 1).T
-        y = x.new_empty(len(windows), len(matrix))
-        for few, out in zip(windows.mT.split(_WINDOWS), y.split(_WINDOWS), strict=True):
-            out.copy_(product(few.flatten(1), matrix))
-    else:
-        y = windows[:, :, 0] @ taps[0]
-        for tap in range(1, len(taps)):
-            y.addmm_(windows[:, :, tap], taps[tap])
-    return y if bias is None else y.add_(bias)

@@ -105,6 +105,7 @@ def call(name: str, /, *arguments: Argument, **named: Argument) -> None:
     """
     kernels = library()
     assert kernels is not None
+    failures = kernels.scratch_failures()
     getattr(kernels, name)(*map(_converted, (*arguments, *named.values())))
-    if kernels.scratch_failed():
+    if kernels.scratch_failures() != failures:
         raise MemoryError(f"{name} found no scratch memory")

@@ -21,6 +21,7 @@ from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.sideways import SidewaysPass, suits_the_kernel
 from earwire.model.passes.stack import Stack
 from earwire.model.wiring import Wiring
+from earwire.model.workers import worker_number
 from earwire.shapes import Bool, Float
 
 # One flag for each live edge, in the order of `Wiring.names`.
@@ -98,8 +99,8 @@ class Compact:
                 self.readers.setdefault(topology.sublayer(reader.node), []).append(edges)
         # Each edge's source, as a place among the live nodes.
         self.members: list[int] = wiring.members.tolist()
-        # It is large, so it is kept only for the pass that was last cut.
-        self._tables: WeakKeyDictionary[Activations, TermTable] = WeakKeyDictionary()
+        # It is large, so it is kept only for the pass that each worker last cut.
+        self._tables: dict[int | None, WeakKeyDictionary[Activations, TermTable]] = {}
 
     @classmethod
     def of(cls, weights: MaskedWeights, wiring: Wiring) -> "Compact":
@@ -192,13 +193,14 @@ class Compact:
 
     def table_of(self, uncut: Activations) -> "TermTable":
         """What the readers add up in that pass."""
-        table = self._tables.get(uncut)
+        tables = self._tables.setdefault(worker_number(), WeakKeyDictionary())
+        table = tables.get(uncut)
         if table is None:
-            self._tables.clear()
+            tables.clear()
             table = TermTable(self, uncut.batch.frames, uncut.pruned)
             for sublayer, values in uncut.outputs.items():
                 table.add(sublayer, values)
-            self._tables[uncut] = table
+            tables[uncut] = table
         return table
 
     @torch.no_grad()
@@ -307,7 +309,7 @@ class TermTable:
 
 
 class _CutPass:
-    """Computes again only the readers and the nodes that a cut edge leads to."""
+    """Computes again only the readers and the nodes that a cut edge leads to, and that lead on."""
 
     def __init__(
         self, compact: Compact, uncut: Activations, table: TermTable, cut: Cut, fill: Fill | None
@@ -318,8 +320,26 @@ class _CutPass:
         self._cut = set(np.flatnonzero(cut).tolist())
         # By a live node's place: what its edges carry now, if it has changed; and its cut edges.
         self._changed: dict[int, Term] = {}
+        self._leading = self._still_leading()
         sources = {compact.members[edge] for edge in self._cut}
         self._filled = {place: table.when_cut(place, fill) for place in sources}
+
+    def _still_leading(self) -> dict[int, list[int]]:
+        """By sublayer, the readers whose nodes still have a path of uncut edges to `logits`."""
+        compact = self._compact
+        needed: set[int] = set()
+        leading = {}
+        for sublayer, readers in reversed(compact.readers.items()):
+            places = compact.places.get(sublayer)
+            leading[sublayer] = [
+                reader
+                for reader in range(len(readers))
+                if places is None or places[reader % len(places)] in needed
+            ]
+            for reader in leading[sublayer]:
+                uncut = (edge for edge in readers[reader] if edge not in self._cut)
+                needed.update(compact.members[edge] for edge in uncut)
+        return leading
 
     def run(self) -> Frames:
         """What `logits` reads."""
@@ -330,11 +350,11 @@ class _CutPass:
                 continue
             if sublayer % 2:
                 which = [0]
-                outputs = self._mlp(sublayer, self._streams(sublayer, reached))
+                outputs: Iterable[Frames] = self._mlp(sublayer, self._streams(sublayer, reached))
             else:
                 which, attention = self._heads(sublayer, reached)
-                outputs = writing(attention.mixed().transpose(0, 1), which)
-            for number, output in zip(which, outputs.unbind(), strict=True):
+                outputs = writing.each(attention.mixed().transpose(0, 1), which)
+            for number, output in zip(which, outputs, strict=True):
                 place = compact.places[sublayer][number]
                 self._changed[place] = self._table.term(sublayer, place, output)
         reached = self._reached(compact.last)
@@ -344,8 +364,8 @@ class _CutPass:
         """For each of its readers that reads something new: the first sublayer that is from."""
         compact = self._compact
         reached = {}
-        for reader, edges in enumerate(compact.readers[sublayer]):
-            for edge in edges:
+        for reader in self._leading[sublayer]:
+            for edge in compact.readers[sublayer][reader]:
                 if edge in self._cut or compact.members[edge] in self._changed:
                     reached[reader] = compact.sublayers[compact.members[edge]]
                     break
@@ -392,7 +412,7 @@ class _CutPass:
         reading, _ = compact.matrices[sublayer]
         streams = self._streams(sublayer, reached)
         projections = list(self._uncut.projections[sublayer].unbind())
-        for reader, projection in zip(reached, reading(streams, list(reached)), strict=True):
+        for reader, projection in zip(reached, reading.each(streams, list(reached)), strict=True):
             projections[reader] = projection
         chosen = torch.stack([projections[kind * count + n] for kind in range(3) for n in which])
         return which, compact.heads(sublayer, self._uncut.batch, chosen, streams, which)

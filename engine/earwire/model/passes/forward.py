@@ -28,9 +28,9 @@ class Weights(Protocol):
 
 def precision_for(weights: Weights, frames: Frames) -> torch.dtype:
     """In which sublayers read and write on these frames. Streams are added up in full."""
-    is_unmasked = isinstance(weights, MaskedWeights) and weights.mask is None
-    is_rounded = is_unmasked and rounds(frames, weights.blocks.shape.width)
-    return torch.bfloat16 if is_rounded else frames.dtype
+    if not (isinstance(weights, MaskedWeights) and rounds(frames, weights.blocks.shape.width)):
+        return frames.dtype
+    return torch.bfloat16 if weights.is_mostly_kept else frames.dtype
 
 
 def attention(weights: Weights, block: int, batch: Packed, read: Frames) -> Attention:

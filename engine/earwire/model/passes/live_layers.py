@@ -1,6 +1,6 @@
 """A finished circuit's matrices, each in the form that this machine multiplies fastest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from earwire.model.blocks import Blocks
 from earwire.model.passes.stack import DenseStack, Inputs, Outputs, SparseStack, Stack, through
 from earwire.model.placing import picked
-from earwire.model.products import onednn_product, rounds, suits_onednn
+from earwire.model.products import RoundedMatrix, onednn_product, rounds, suits_onednn
 from earwire.shapes import Float
 
 # With no C kernel, a dense product is faster above this share of live weights.
@@ -42,12 +42,27 @@ class LiveMatrices:
             if len(which) == len(every):
                 return stack(x)
             return torch.cat([self._apart[n](one[None]) for n, one in zip(which, x, strict=True)])
-        if suits_onednn(x, _REPEATED * stack.bias.shape[1]):
-            parts = [onednn_product(one, *self._each[n]) for n, one in zip(which, x, strict=True)]
+        if self._go_singly(x):
+            parts = list(self.each(x, which))
             return parts[0][None] if len(parts) == 1 else torch.stack(parts)
         if len(which) < len(every):
             stack = DenseStack(picked(stack.matrices, which), picked(stack.bias, which))
         return stack(x)
+
+    def each(self, x: Inputs, which: Sequence[int]) -> Iterator[Float[Tensor, "frame row"]]:
+        """The same outputs in turn, so that each can be used while it is in the cache."""
+        if not self._go_singly(x):
+            yield from self(x, which)
+            return
+        for number, one in zip(which, x, strict=True):
+            yield onednn_product(one, *self._each[number])
+
+    def _go_singly(self, x: Inputs) -> bool:
+        return self._is_dense and suits_onednn(x, _REPEATED * self.stack.bias.shape[1])
+
+    @property
+    def _is_dense(self) -> bool:
+        return isinstance(self.stack, DenseStack) and self.bags is None
 
     def back(self, dy: Float[Tensor, "frame row"], which: int) -> Float[Tensor, "frame column"]:
         """The gradient of one matrix's input."""
@@ -60,17 +75,16 @@ class LiveMatrices:
 
     def rounds(self, x: Inputs) -> bool:
         """Whether `of_change` is allowed just now, and is faster."""
-        is_dense = isinstance(self.stack, DenseStack) and self.bags is None
-        return is_dense and rounds(x, self.stack.bias.shape[1])
+        return self._is_dense and rounds(x, self.stack.bias.shape[1])
 
     def of_change(self, change: Float[Tensor, "frame column"]) -> Float[Tensor, "frame row"]:
         """How a single matrix's output changes with its input, in bfloat16."""
-        return onednn_product(change.bfloat16(), self._rounded)
+        return self._rounded(change)
 
     @cached_property
-    def _rounded(self) -> Tensor:
+    def _rounded(self) -> RoundedMatrix:
         ((matrix, _),) = self._each
-        return torch.ops.mkldnn._reorder_linear_weight(matrix.bfloat16(), None)
+        return RoundedMatrix(matrix)
 
     @cached_property
     def _each(self) -> list[tuple[Tensor, Tensor]]:

@@ -1,6 +1,7 @@
 """The blocks' masked linear layers, each held in whichever form multiplies faster."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -8,7 +9,10 @@ from torch import Tensor
 from earwire.model import native
 from earwire.model.blocks import Blocks, Slot
 from earwire.model.passes.stack import SPARSE_BELOW, DenseStack, SparseStack, Stack
+from earwire.model.workers import worker_number
 from earwire.shapes import Bool, Float, Int
+
+HeadStacks = tuple[Stack, Stack]
 
 
 def masked_matrix(
@@ -52,7 +56,14 @@ class MaskedWeights:
         self.blocks = blocks
         self.mask = None if mask is None else mask.to(blocks.device)
         self._layers: dict[tuple[int, str], Stack] = {}
-        self._heads: dict[tuple[int, tuple[int, ...]], tuple[Stack, Stack]] = {}
+        # By block: all its heads, and each worker's last choice of them. More would fill memory.
+        self._all_heads: dict[int, HeadStacks] = {}
+        self._chosen: dict[int, dict[int | None, tuple[tuple[int, ...], HeadStacks]]] = {}
+
+    @cached_property
+    def is_mostly_kept(self) -> bool:
+        """As in the whole model or a complement."""
+        return self.mask is None or 2 * int(torch.count_nonzero(self.mask)) > len(self.mask)
 
     def layer(self, block: int, name: str) -> Stack:
         if (block, name) not in self._layers:
@@ -70,19 +81,18 @@ class MaskedWeights:
         bias = slot.bias(self.blocks.weights)
         return bias if self.mask is None else bias * slot.bias(self.mask)
 
-    def by_head(self, block: int, heads: tuple[int, ...]) -> tuple[Stack, Stack]:
+    def by_head(self, block: int, heads: tuple[int, ...]) -> HeadStacks:
         """These heads' q matrices, then their k and their v; and their output matrices."""
-        stacks = self._heads.get((block, heads))
-        if stacks is None:
-            every = self.blocks.shape.heads
-            # Searches ask for all heads and for one choice; more would only fill the memory.
-            for other_block, choice in list(self._heads):
-                if other_block == block and max(len(choice), len(heads)) < every:
-                    self._heads.pop((block, choice), None)
-            stacks = self._heads[block, heads] = self._head_stacks(block, heads)
+        if len(heads) == self.blocks.shape.heads:
+            if block not in self._all_heads:
+                self._all_heads[block] = self._head_stacks(block, heads)
+            return self._all_heads[block]
+        choices = self._chosen.setdefault(block, {})
+        stacks = dict(list(choices.values())).get(heads) or self._head_stacks(block, heads)
+        choices[worker_number()] = heads, stacks
         return stacks
 
-    def _head_stacks(self, block: int, heads: tuple[int, ...]) -> tuple[Stack, Stack]:
+    def _head_stacks(self, block: int, heads: tuple[int, ...]) -> HeadStacks:
         shape = self.blocks.shape
         by_head = (shape.heads, shape.head_width)
         chosen = slice(None) if len(heads) == shape.heads else list(heads)

@@ -1,16 +1,17 @@
 """Several small matrices of one size, each with its own input: dense, or as their live weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from earwire.model import native
 from earwire.model.blocks import Blocks
-from earwire.model.products import product, rounds, suits_onednn
+from earwire.model.products import RoundedMatrix, product, rounds, suits_onednn
 from earwire.shapes import Float, Int
 
 # Above this share of live weights a dense product is faster than the sparse kernel.
@@ -22,35 +23,69 @@ Layer = Callable[[Inputs], Outputs]
 
 
 @dataclass(frozen=True)
+class _Rounded:
+    """A stack's matrices in bfloat16. Each form is made only when it is first used."""
+
+    matrices: Float[Tensor, "matrix row column"]
+
+    @cached_property
+    def every(self) -> Float[Tensor, "matrix row column"]:
+        return self.matrices.to(torch.bfloat16, memory_format=torch.contiguous_format)
+
+    @cached_property
+    def forward(self) -> RoundedMatrix:
+        """Of a stack of one."""
+        return RoundedMatrix(self.matrices[0])
+
+    @cached_property
+    def backward(self) -> RoundedMatrix:
+        return RoundedMatrix(self.matrices[0].T)
+
+
+@dataclass(frozen=True)
 class DenseStack:
     matrices: Float[Tensor, "matrix row column"]
     bias: Float[Tensor, "matrix row"]
 
     def __call__(self, x: Inputs) -> Outputs:
         """An input in bfloat16 gives an output in bfloat16."""
-        if x.dtype == torch.bfloat16:
-            return torch.baddbmm(self.bias[:, None].bfloat16(), x, self._rounded.mT)
         learns = self.matrices.requires_grad or self.bias.requires_grad
-        if learns or not suits_onednn(x, self.matrices.shape[1]):
+        is_rounded = x.dtype == torch.bfloat16
+        if learns or not (is_rounded or suits_onednn(x, self.matrices.shape[1])):
             return torch.baddbmm(self.bias[:, None], x, self.matrices.mT)
         if x.requires_grad and torch.is_grad_enabled():
             return _FixedProduct.apply(x, self)
-        return product(x, self._factor(x, self.matrices.shape[1]), self.bias)
+        if is_rounded:
+            return self._rounded_product(x, self.bias if self._has_bias else None)
+        if rounds(x, self.matrices.shape[1]):
+            return self._rounded_product(x, None).float().add_(self.bias[:, None])
+        return product(x, self.matrices, self.bias)
 
     def back(self, dy: Outputs) -> Inputs:
         """The gradient of the input."""
-        return product(dy, self._factor(dy, self.matrices.shape[2]).mT)
+        if dy.dtype != torch.bfloat16 and not rounds(dy, self.matrices.shape[2]):
+            return product(dy, self.matrices.mT)
+        if len(self.matrices) == 1:
+            return self._rounded.backward(dy[0])[None].to(dy.dtype)
+        return (dy.bfloat16() @ self._rounded.every).to(dy.dtype)
+
+    def _rounded_product(self, x: Inputs, bias: Float[Tensor, "matrix row"] | None) -> Outputs:
+        if len(self.matrices) == 1:
+            return self._rounded.forward(x[0], None if bias is None else bias[0])[None]
+        y = x.bfloat16() @ self._rounded.every.mT
+        return y if bias is None else y.add_(bias[:, None].bfloat16())
 
     @cached_property
     def unbiased(self) -> "DenseStack":
         return replace(self, bias=torch.zeros_like(self.bias))
 
-    def _factor(self, x: Tensor, rows: int) -> Tensor:
-        return self._rounded if rounds(x, rows) else self.matrices
+    @cached_property
+    def _has_bias(self) -> bool:
+        return bool(self.bias.any())
 
     @cached_property
-    def _rounded(self) -> Tensor:
-        return self.matrices.to(torch.bfloat16, memory_format=torch.contiguous_format)
+    def _rounded(self) -> "_Rounded":
+        return _Rounded(self.matrices)
 
     def compressed(self) -> "SparseStack":
         rows = self.matrices.flatten(0, 1)
@@ -123,6 +158,8 @@ class SparseStack:
     def __call__(self, x: Inputs) -> Outputs:
         if x.requires_grad and torch.is_grad_enabled():
             return _FixedProduct.apply(x, self)
+        if x.dtype == torch.bfloat16:
+            return self(x.float()).bfloat16()
         count, rows = self.bias.shape
         y = x.new_empty(count, x.shape[1], rows)
         native.call("sparse_product", x.contiguous(), *y.shape, self.columns, **self.tensors, y=y)
@@ -146,6 +183,23 @@ class _FixedProduct(torch.autograd.Function):
 
 
 Stack = DenseStack | SparseStack
+
+
+def joined(stacks: Sequence[Stack]) -> Stack:
+    """All their matrices, which are of one size, as one stack."""
+    bias = torch.cat([stack.bias for stack in stacks])
+    dense = [stack.matrices for stack in stacks if isinstance(stack, DenseStack)]
+    if len(dense) == len(stacks):
+        return DenseStack(torch.cat(dense), bias)
+    parts = [stack.compressed() for stack in stacks]
+    counts = torch.cat([part.starts.diff() for part in parts])
+    return SparseStack(
+        starts=F.pad(counts.cumsum(0, dtype=torch.int32), (1, 0)),
+        index=torch.cat([part.index for part in parts]),
+        values=torch.cat([part.values for part in parts]),
+        bias=bias,
+        columns=parts[0].columns,
+    )
 
 
 def through(up: Stack, down: Stack, blocks: Blocks, x: Inputs) -> Outputs:

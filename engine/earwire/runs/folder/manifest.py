@@ -7,7 +7,7 @@ from earwire.records import Record
 
 FORMAT_VERSION = 8
 # Of the presets. It rises when the same settings come to mean another search.
-EDITION = 5
+EDITION = 6
 
 
 class Manifest(Record):

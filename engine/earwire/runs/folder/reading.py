@@ -119,11 +119,15 @@ class RunFiles:
         """The last edition of the presets under which its search would have been the same."""
         stated = self.manifest.edition or 4
         settings = self.settings
-        if stated != 4 or settings.plan.paired:
+        if stated < 4 or stated >= EDITION:
             return stated
         # The fifth changed faithful searches, and the weight masks of Whisper under `standard`.
         may_start_pruned = settings.plan.weights and settings.preset == "standard"
-        return stated if may_start_pruned and is_whisper(settings.model) else EDITION
+        starts_pruned = stated == 4 and may_start_pruned and is_whisper(settings.model)
+        if starts_pruned or (stated == 4 and settings.plan.paired):
+            return stated
+        # The sixth changed only the pruning of faithful searches.
+        return stated if settings.plan.paired and settings.method != "eap-ig" else EDITION
 
     @property
     def has_earlier_presets(self) -> bool:

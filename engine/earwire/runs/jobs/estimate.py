@@ -18,6 +18,7 @@ from earwire.model.devices import choose_device
 from earwire.model.features import BATCH_FRAMES, HELD_BYTES, Features
 from earwire.model.memory import free_bytes
 from earwire.model.products import rounding_allowed
+from earwire.model.workers import worker_count
 from earwire.question.network import Network
 from earwire.question.objective import TrueLabels
 from earwire.question.probe import random_readout
@@ -113,6 +114,8 @@ def peak_bytes(
 ) -> float:
     """`frames` has each clip's length, and `words` is the size of a text model's vocabulary."""
     batch_frames = BATCH_FRAMES["cpu" if on_cpu else "other"]
+    if on_cpu:  # each worker takes half a batch
+        batch_frames = batch_frames * max(2, worker_count(torch.device("cpu"))) // 2
     if settings.plan.paired:
         # Beside a step's passes lie the sources' changes, and the counterfactuals that it has met.
         each_head = _PAIR_BYTES * shape.width * max(*frames, batch_frames)

@@ -57,7 +57,7 @@ class Candidates:
         return self._slots[slot].of(flat)
 
     def _chosen(self, slot: Slot, matrix: Tensor) -> Tensor:
-        return matrix.gather(1, self._places[slot].long()) if slot in self._places else matrix
+        return matrix.gather(1, self._places[slot]) if slot in self._places else matrix
 
     def matrix(
         self, slot: Slot, mask: Bool[Tensor, " candidate"], is_rounded: bool = False
@@ -84,10 +84,16 @@ class Candidates:
         dy: Float[Tensor, "frame row"],
         accumulates: bool,
     ) -> None:
-        """Write, or add to, a layer's part of the gradient of the masked weights."""
+        """Write, or add to, a layer's part of the gradient of the masked weights.
+
+        If `x` and `dy` come rounded, the whole product is faster than its candidates alone.
+        """
         narrow = self._slots[slot]
         matrix = narrow.matrix(gradient)
-        narrow.bias(gradient).addmv_(dy.T, dy.new_ones(len(dy)), beta=int(accumulates))
+        if not accumulates:
+            narrow.bias(gradient).zero_()
+        narrow.bias(gradient).add_(dy.sum(0))
+        is_rounded = x.dtype == torch.bfloat16
         if slot not in self._places:
             write_product(matrix, dy.T, x.T, accumulates)
             return
@@ -97,7 +103,7 @@ class Candidates:
             factors = (dy.contiguous(), x.contiguous(), len(x), slot.rows, slot.columns)
             native.call("sampled_product", *factors, self._places[slot], narrow.columns, matrix)
         else:
-            matrix += self._chosen(slot, product(dy.T, x.T))
+            matrix += self._chosen(slot, dy.T @ x if is_rounded else product(dy.T, x.T))
 
     def among_all(self, mask: Bool[Tensor, " candidate"]) -> Bool[Tensor, " weight"]:
         if not self._places:

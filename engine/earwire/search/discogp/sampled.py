@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from earwire.model.blocks import Slot
-from earwire.model.passes.stack import DenseStack, Layer, SparseStack, Stack
+from earwire.model.passes.stack import DenseStack, Layer, SparseStack, Stack, joined
 from earwire.model.products import rounds, write_product
 from earwire.search.discogp.candidates import Candidates
 from earwire.search.discogp.whitening import Whitener
@@ -38,6 +38,25 @@ class _Linear(torch.autograd.Function):
         return dx, None, None
 
 
+class _Projections(torch.autograd.Function):
+    """The same for some heads' q, k and v layers, each of which reads a stream of its own."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, sampled: "SampledWeights", slots: list[Slot]) -> Tensor:
+        ctx.sampled = sampled
+        ctx.slots = slots
+        ctx.stack = joined([sampled.candidates.matrix(slot, sampled.mask) for slot in slots])
+        ctx.save_for_backward(x)
+        return ctx.stack(x)
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        (x,) = ctx.saved_tensors
+        for slot, its_x, its_dy in zip(ctx.slots, x, dy, strict=True):
+            ctx.sampled.add_gradient(slot, its_x, its_dy)
+        return ctx.stack.back(dy), None, None
+
+
 class SampledWeights:
     """A batch's first frames meet the masked matrices. Those from `complement_start` on meet the
     dense matrices less the masked ones. `gradient` is that of the masked weights."""
@@ -64,11 +83,11 @@ class SampledWeights:
         return self.candidates.matrix(self.layers.slots[block, name], self.mask).bias[0]
 
     def by_head(self, block: int, heads: tuple[int, ...]) -> tuple[Layer, Layer]:
-        """As `MaskedWeights.by_head`, for trimmed layers."""
+        """As `MaskedWeights.by_head`, for trimmed layers, which have no complement."""
 
         def into(x: Tensor) -> Tensor:
-            names = (f"{kind}{head}" for kind in "qkv" for head in heads)
-            return torch.stack(list(map(partial(self.linear, block), names, x)))
+            slots = [self.layers.slots[block, f"{kind}{head}"] for kind in "qkv" for head in heads]
+            return _Projections.apply(x, self, slots)
 
         def out(x: Tensor) -> Tensor:
             return self.linear(block, "out", torch.block_diag(*x)).unflatten(0, x.shape[:2])
@@ -119,8 +138,12 @@ class SampledWeights:
         if split < len(x):
             cap = self.schedule.complement.gradient_cap
             dy = torch.cat([dy[:split], -capped(dy[split:], dy[:split], cap)])
+        is_rounded = rounds(x, slot.rows)
         if self.schedule.departures.flattens_gradients:
-            name = f"{slot.block}.{slot.name}"
-            x = self.whitener(f"{name}.inputs", x, split, _INPUT_DIRECTIONS, self.step)
-            dy = self.whitener(f"{name}.outputs", dy, split, _OUTPUT_DIRECTIONS, self.step)
+            flattened = partial(self.whitener, rows=split, step=self.step, may_round=is_rounded)
+            x = flattened(f"{slot.block}.{slot.name}.inputs", x, count=_INPUT_DIRECTIONS)
+            dy = flattened(f"{slot.block}.{slot.name}.outputs", dy, count=_OUTPUT_DIRECTIONS)
+        if is_rounded:
+            x = x.bfloat16()
+            dy = dy.bfloat16()
         self.candidates.add_gradient(slot, self.gradient, x, dy, self.accumulates)

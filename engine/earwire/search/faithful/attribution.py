@@ -15,7 +15,7 @@ from earwire.question.network import Network
 from earwire.question.objective import Easing, Objective
 from earwire.question.readouts import Readout
 from earwire.question.task import Clips
-from earwire.search.batch import Batch
+from earwire.search.batch import Batch, Part
 from earwire.search.curves import Point
 from earwire.search.gates import count_within
 from earwire.search.inputs import SearchInputs
@@ -90,12 +90,12 @@ class AttributionPhase(Phase):
         self.state["scores"] = network.blocks.norms.new_zeros(size)
 
     def _scores(self, batch: Batch) -> Float[Tensor, "loss reader source"]:
-        total = torch.zeros_like(self.state["scores"])
-        for part in batch.parts():
+        def share_of(part: Part) -> Tensor:
             clips = batch.clips_in(part.rows)
             scores = eap_ig(self.network, self.inputs.readout, part.batch, clips, self.losses)
-            total += scores * len(clips) / len(batch.clips)
-        return total
+            return scores * len(clips) / len(batch.clips)
+
+        return sum(batch.each(share_of), torch.zeros_like(self.state["scores"]))
 
     def step(self, step: int, updates: int, rate_scale: float) -> Point:
         scores, _ = self.with_batch(step, self._scores)

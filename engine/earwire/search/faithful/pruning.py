@@ -8,10 +8,11 @@ pairs:
   order. So the search begins near a good circuit, and never computes most gates.
 - The Lagrange multiplier for the size is solved at each step. The target is then met after 45% of
   the steps, with no rate to tune.
-- Logits then grow, since gates that hover at a half make a circuit that differs from the one that
-  trained.
+- The noise fades to nothing, so that the circuit at the end is the one that trained.
 - The margin's squared error is added to the KL, and a second multiplier holds its mean at zero. KL
-  hardly feels an answer that the model finds unlikely: alone, it gave f = 1.30 on IOI.
+  hardly feels an answer that the model finds unlikely: alone, it gave f = 1.30 on IOI. That
+  multiplier waits until the size is met. An untrained circuit's margin is far too low, and what
+  the multiplier gathered from that would drive the final one too high.
 - The least-used heads are dropped. A circuit in fewer heads is easier to read and faster to train.
 - A short last phase thins the circuit further, to order its own edges for smaller sizes.
 - The other edges follow by attribution, so that those left out help as much as they hinder. By size
@@ -19,7 +20,7 @@ pairs:
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import torch
 from torch import Tensor
@@ -30,7 +31,7 @@ from earwire.question.divergence import Departure
 from earwire.question.network import Network
 from earwire.question.objective import Merits
 from earwire.search import gates
-from earwire.search.batch import Batch
+from earwire.search.batch import Batch, Part
 from earwire.search.curves import Point
 from earwire.search.faithful.attribution import Scores, best_edges, circuit_of
 from earwire.search.inputs import SearchInputs
@@ -42,8 +43,6 @@ _HIGHEST_FIRST_LOGIT = 6.0
 _LOGIT_BOUND = 8.0
 # The logit of a dropped head's edges.
 _DROPPED = -30.0
-# Once the target is met, logits grow by this many times themselves over the length of the phase.
-_HARDENING = 3.5
 # A circuit keeps a third of the heads, or one for so many edges, or so many: whichever is most.
 _EDGES_A_HEAD = 11
 _FEW_HEADS = 24
@@ -71,6 +70,13 @@ class _Gradients:
     # The mean of the circuit's margin less the full model's.
     margin_error: Float[Tensor, " 1"]
 
+    def plus(self, other: "_Gradients") -> "_Gradients":
+        return _Gradients(
+            of_logits=self.of_logits + other.of_logits,
+            node_use=self.node_use + other.node_use,
+            margin_error=self.margin_error + other.margin_error,
+        )
+
 
 class PruningPhase(Phase):
     """Thins the best candidates by a `prior` to the schedule's density, and drops the heads that
@@ -80,6 +86,8 @@ class PruningPhase(Phase):
     title = "Learning which edges to keep"
     # The share of the phase in which it gets to its target.
     thinning_share = 0.45
+    # The share in which the margin's mean error is not yet held at zero.
+    unheld_share = thinning_share
 
     def __init__(
         self, inputs: SearchInputs, schedule: Schedule, network: Network, prior: Scores
@@ -132,27 +140,30 @@ class PruningPhase(Phase):
         return self.network.gated(matrix, batch, nodes, lazy=True)
 
     def _gradients(self, batch: Batch) -> _Gradients:
+        every_clip = self.state["logits"].expand(len(batch.clips), -1)
+        noise = gates.noise_like(every_clip, self.noise_key(batch.step))
+        noise *= self.schedule.noise_at(batch.step)
+        return reduce(_Gradients.plus, batch.each(partial(self._share, batch, noise)))
+
+    def _share(
+        self, batch: Batch, noise: Float[Tensor, "clip candidate"], part: Part
+    ) -> _Gradients:
+        """Of one part of a step's clips."""
         logits = self.state["logits"].detach().requires_grad_()
-        noise = gates.noise_like(logits.expand(len(batch.clips), -1), self.noise_key(batch.step))
-        sums = _Gradients(
-            of_logits=torch.zeros_like(logits),
-            node_use=torch.zeros_like(self.state["use"]),
-            margin_error=torch.zeros_like(self.state[_MULTIPLIER]),
-        )
         temperature = self.schedule.sampling.temperature
-        for part in batch.parts():
-            drawn = hard_concrete(logits, picked(noise, part.rows), temperature)
-            departure = Departure.of(self.pool(partial(self.frames, drawn), part.batch))
-            sums.margin_error += departure.margin_error.sum().detach() / len(batch.clips)
-            pooled = departure.shifted(self.state[_MULTIPLIER]).pooled
-            # The last term gives a gradient of zero to a draw that leaves no path.
-            loss = batch.fidelity(pooled, part, self.inputs.readout) + 0 * drawn.sum()
-            of_logits, of_gates = torch.autograd.grad(loss, (logits, drawn))
-            by_node = drawn.new_zeros(len(drawn), len(sums.node_use))
-            by_node.index_add_(1, self._sources, of_gates * drawn.detach())
-            sums.node_use += by_node.abs().sum(0)
-            sums.of_logits += of_logits
-        return sums
+        drawn = hard_concrete(logits, picked(noise, part.rows), temperature)
+        departure = Departure.of(self.pool(partial(self.frames, drawn), part.batch))
+        pooled = departure.shifted(self.state[_MULTIPLIER]).pooled
+        # The last term gives a gradient of zero to a draw that leaves no path.
+        loss = batch.fidelity(pooled, part, self.inputs.readout) + 0 * drawn.sum()
+        of_logits, of_gates = torch.autograd.grad(loss, (logits, drawn))
+        by_node = drawn.new_zeros(len(drawn), len(self._is_head))
+        by_node.index_add_(1, self._sources, of_gates * drawn.detach())
+        return _Gradients(
+            of_logits=of_logits,
+            node_use=by_node.abs().sum(0),
+            margin_error=departure.margin_error.detach().sum(0, keepdim=True) / len(batch.clips),
+        )
 
     def _descend(self, gradient: Logits, step: int, updates: int, rate_scale: float) -> Logits:
         before = self.state["logits"]
@@ -162,9 +173,7 @@ class PruningPhase(Phase):
         sizes = square.sqrt()
         median = sizes.masked_fill(~is_alive, torch.nan).nanquantile(0.5, interpolation="lower")
         move = mean / (sizes + median.nan_to_num() + 1e-12)
-        # Gates that hover at a half are driven apart, so that the circuit is the one that trained.
-        growth = 1 + _HARDENING / self.schedule.steps if self.may_stop(step) else 1.0
-        logits = growth * before - rate_scale * self.schedule.rate_at(step) * move
+        logits = before - rate_scale * self.schedule.rate_at(step) * move
         return logits.clamp(-_LOGIT_BOUND, _LOGIT_BOUND).where(is_alive, before)
 
     def _drop_heads(self, logits: Logits, keep: int) -> Logits:
@@ -191,8 +200,9 @@ class PruningPhase(Phase):
     def step(self, step: int, updates: int, rate_scale: float) -> Point:
         state = self.state
         gradients, point = self.with_batch(step, self._gradients)
-        remembered = state[_MULTIPLIER] * (1 - _MULTIPLIER_LEAK)
-        state[_MULTIPLIER] = remembered + _MULTIPLIER_RATE * gradients.margin_error
+        if step + 1 >= self.unheld_share * self.schedule.steps:
+            remembered = state[_MULTIPLIER] * (1 - _MULTIPLIER_LEAK)
+            state[_MULTIPLIER] = remembered + _MULTIPLIER_RATE * gradients.margin_error
         state["use"].lerp_(gradients.node_use / gradients.node_use.norm().clamp(min=1e-30), 0.1)
 
         progress = min(1, (step + 1) / (self.thinning_share * self.schedule.steps))
@@ -233,6 +243,7 @@ class RankingPhase(PruningPhase):
     name = "ranking"
     title = "Ranking the circuit's edges"
     thinning_share = 1.0
+    unheld_share = 0.0
 
     def _first_logits(self, ranks: Float[Tensor, " candidate"]) -> Logits:
         lead = (len(ranks) / ranks).log().clamp(max=_HIGHEST_FIRST_LOGIT - 2)
