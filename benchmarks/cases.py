@@ -127,8 +127,10 @@ def edge_steps(work: Work, steps: Iterable[int]) -> None:
 
 
 def without(lacks: Collection[str], case: Case, steps: Iterable[int]) -> None:
-    """As on a machine that `lacks` the C `kernels`, or `onednn` and so bfloat16 too."""
+    """As on a machine that `lacks` the C `kernels`, `bfloat16`, or `onednn` and so that too."""
     with ExitStack() as patches:
+        if "bfloat16" in lacks:
+            patches.enter_context(patch("earwire.model.products.has_bfloat16", lambda: False))
         if "kernels" in lacks:
             patches.enter_context(patch("earwire.model.native.library", lambda: None))
         if "onednn" in lacks:

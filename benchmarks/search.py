@@ -13,9 +13,10 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "engine"))
@@ -33,7 +34,9 @@ from earwire.model.devices import choose_device  # noqa: E402
 from earwire.model.topology import WINDOWS  # noqa: E402
 
 OURS = {"weight": cases.weight_steps, "edge": cases.edge_steps}
+Rivals = Iterator[tuple[str, Measured]]
 LESSER_MACHINES = {
+    "no bfloat16": ("bfloat16",),
     "no compiler": ("kernels",),
     "no compiler and no AVX-512 products": ("kernels", "onednn"),
 }
@@ -58,12 +61,13 @@ class Benchmark:
         self.work = partial(Work, device=device, real=real)
         print(f"{device}, {'real' if real else 'random'} weights: {self.rate / 1e9:,.0f} GFLOP/s")
 
-    def _steps(self, title: str, work: Work, rivals: dict[str, dict[str, Measured]]) -> None:
+    def _steps(self, title: str, work: Work, rivals: Callable[[str], Rivals]) -> None:
+        """`rivals` measures them for one phase, in turn, so that each row is printed at once."""
         columns = ("time", "share of the matmul rate", "memory above the weights", "whole peak")
         table(title, "step", "code", *columns, "time over ours", "memory over ours")
-        for phase, theirs in rivals.items():
-            ours = measure(partial(OURS[phase], work), self.device, 5)
-            for name, found in ({"earwire": ours} | theirs).items():
+        for phase, steps in OURS.items():
+            ours = measure(partial(steps, work), self.device, 5)
+            for name, found in chain([("earwire", ours)], rivals(phase)):
                 share = work.operations(phase) / found.median / self.rate
                 memory = (gib(found.added), gib(found.peak))
                 ratios = (found.median / ours.median, found.added / ours.added)
@@ -71,24 +75,23 @@ class Benchmark:
 
     def peer(self) -> None:
         work = self.work(GPT2, 16, 16)
-        rivals: dict[str, dict[str, Measured]] = {phase: {} for phase in OURS}
-        for phase in OURS if self.checkout else ():
-            case = partial(peer_steps, self.checkout, work, phase)
-            rivals[phase]["the authors'"] = measure(case, self.device)
-        for phase, steps in OURS.items() if self.device == "cpu" else ():
-            for name, lacks in LESSER_MACHINES.items():
-                case = partial(cases.without, lacks, partial(steps, work))
-                rivals[phase][f"earwire, {name}"] = measure(case, self.device, 2)
+
+        def rivals(phase: str) -> Rivals:
+            if self.checkout:
+                case = partial(peer_steps, self.checkout, work, phase)
+                yield "the authors'", measure(case, self.device)
+            for name, lacks in LESSER_MACHINES.items() if self.device == "cpu" else ():
+                case = partial(cases.without, lacks, partial(OURS[phase], work))
+                yield f"earwire, {name}", measure(case, self.device, 2)
+
         self._steps("GPT-2 small, 16 prompts of 16 tokens", work, rivals)
 
     def speech(self) -> None:
         work = self.work(SPEECH, 1, SECOND)
-        rivals = {
-            phase: {
-                "literal": measure(partial(cases.literal_steps, work, phase), self.device, 3, 0)
-            }
-            for phase in OURS
-        }
+
+        def rivals(phase: str) -> Rivals:
+            yield "literal", measure(partial(cases.literal_steps, work, phase), self.device, 3, 0)
+
         self._steps("wav2vec 2.0 base, one clip of one second", work, rivals)
 
     def products(self) -> None:
