@@ -65,7 +65,8 @@ def test_bring_a_contrast_and_get_its_circuit(tab, colleague, tiny_model, tmp_pa
     tab.rest()
 
     colleague.go("Discover", **link, top=5000)
-    colleague.page.locator(".ew-graph").wait_for(timeout=300_000)
+    # A graph is drawn before the circuit is tested, and its figures only at the end.
+    colleague.figure("Circuit").wait_for(timeout=300_000)
     summary = earwire.show("sounds-quick")
     assert summary["labels"] == ["lo", "ʃ"] and summary["accuracy"]["circuit"] > 0.8
     colleague.shows({"Circuit": f"{summary['accuracy']['circuit']:.1%}"})

@@ -12,7 +12,13 @@ from earwire.datasets.loading import load_dataset
 from earwire.model import features, memory, products
 from earwire.model.features import Features
 from earwire.model.loading import load_model
-from earwire.model.workers import one_at_a_time, side_by_side, worker_count, worker_number
+from earwire.model.workers import (
+    one_at_a_time,
+    side_by_side,
+    while_wanted,
+    worker_count,
+    worker_number,
+)
 from earwire.question.divergence import FullModel
 from earwire.question.network import Network
 from earwire.question.patched import Remembered
@@ -89,6 +95,24 @@ def test_after_an_error_nothing_is_left_running():
     by_then = list(ended)
     time.sleep(0.1)
     assert ended == by_then and len(ended) < 10
+
+
+def test_a_long_piece_is_given_up_once_nobody_waits():
+    has_begun = threading.Event()
+    taken = []
+
+    def work(piece):
+        if piece == 0:
+            has_begun.wait(30)
+            raise KeyboardInterrupt
+        for step in while_wanted(range(3000)):
+            has_begun.set()
+            taken.append(step)
+            time.sleep(0.01)
+
+    with pytest.raises(KeyboardInterrupt):
+        list(side_by_side(work, range(2), CPU))
+    assert 0 < len(taken) < 3000
 
 
 def test_clips_are_dealt_out_evenly_and_come_back_in_their_order():
@@ -184,3 +208,20 @@ def test_a_shared_search_follows_from_its_seed(tiny_ctc, pairs, new_home, monkey
     assert torch.equal(Stored.load(first).scores, Stored.load(second).scores)
     assert first.result.evidence == second.result.evidence
     assert first.read("summary.json") == second.read("summary.json")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setup", ["discogp", "edges-only", "finetuned", "faithful"])
+def test_a_search_that_shares_and_rounds_all_it_can_still_works(
+    setup, tiny_model, tones, new_home, monkeypatch
+):
+    """A tiny model's products and batches are otherwise too small for either."""
+    monkeypatch.setattr(products, "_LARGE", 0)
+    monkeypatch.setattr(memory, "_LEAST_SHARE", 1)
+    sizes = {
+        "discogp": {"weight_density": 0.2, "edge_density": 0.2},
+        "edges-only": {"edge_density": 0.3},
+    }
+    choices = {"model": tiny_model, "setup": setup, "steps": 40, **sizes.get(setup, {})}
+    summary = earwire.discover(tones, new_home() / "run", **choices)
+    assert summary["accuracy"]["circuit"] > 0.8

@@ -77,7 +77,7 @@ def test_a_cut_kernel_is_compiled_again(tmp_path, monkeypatch):
     native._library.__wrapped__("cc")
     (file,) = tmp_path.glob("cache/kernels/*.safetensors")
     whole = cut(file, np.random.default_rng(0))
-    assert not native._library.__wrapped__("cc").scratch_failed()
+    assert not native._library.__wrapped__("cc").scratch_failures()
     assert file.stat().st_size == len(whole)
 
 

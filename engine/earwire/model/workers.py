@@ -11,7 +11,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -29,6 +29,8 @@ _M_ARENA_MAX = -8
 
 _this_thread = threading.local()
 _may_share = ContextVar("may_share", default=True)
+# It is set once the caller has stopped waiting, as after Ctrl-C.
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 def worker_number() -> int | None:
@@ -54,6 +56,15 @@ def one_at_a_time() -> Iterator[None]:
         yield
     finally:
         _may_share.reset(token)
+
+
+def while_wanted(steps: Iterable[Result]) -> Iterator[Result]:
+    """The steps of a long piece, which a worker gives up if nobody waits for it any more."""
+    abandoned = _abandoned.get()
+    for step in steps:
+        if abandoned and abandoned.is_set():
+            raise CancelledError
+        yield step
 
 
 @cache
@@ -97,8 +108,10 @@ def side_by_side(
         return
     pool = _pool(workers, torch.get_num_threads(), os.getpid())
     has_gradients = torch.is_grad_enabled()
+    abandoned = threading.Event()
 
     def in_a_worker(piece: Piece) -> Result:
+        _abandoned.set(abandoned)
         with one_at_a_time(), torch.set_grad_enabled(has_gradients):
             return work(piece)
 
@@ -120,5 +133,6 @@ def side_by_side(
                 yield work(piece)
         yield from results(leaving=0)
     finally:
+        abandoned.set()
         wait([future for future in begun if not future.cancel()])
         begun.clear()  # a failed piece's error holds its tensors

@@ -15,6 +15,7 @@ from earwire.model.passes.compact import Activations, Cut
 from earwire.model.passes.gated import OtherFill, gated_forward
 from earwire.model.products import rounding_allowed
 from earwire.model.wiring import Wiring
+from earwire.model.workers import while_wanted
 from earwire.progress import Report, silent
 from earwire.question import ablations
 from earwire.question.divergence import kl_divergence
@@ -107,8 +108,11 @@ def _in_turn(
     All sets meet a batch before the next batch is made, so that what they share is run once: the
     uncut pass, or the counterfactual.
     """
-    stacked = features.map(lambda batch: torch.stack(list(rows(batch)), 1), clips, report, stage)
-    return stacked.unbind(1)
+
+    def stacked(batch: Packed) -> Tensor:
+        return torch.stack(list(while_wanted(rows(batch))), 1)
+
+    return features.map(stacked, clips, report, stage).unbind(1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -187,9 +187,10 @@ def test_a_numeric_label_is_regressed(tmp_path, quick):
     assert summary["metric"] == "r2" and scores["circuit"] > 0.6
     assert max(scores["majority"], scores["complement"]) < 0.2
     circuit = earwire.load(summary["path"])
-    for pitch in (400, 700):
-        values = [circuit.predict(tone(pitch, rng), rate=16000)["value"] for _ in range(12)]
-        assert np.mean(values) == pytest.approx(pitch, abs=100)
+    pitches = np.linspace(200, 900, 50)
+    values = [circuit.predict(tone(pitch, rng), rate=16000)["value"] for pitch in pitches]
+    errors = values - pitches
+    assert abs(errors.mean()) < 50 and np.mean(errors**2) < 0.4 * pitches.var()
     assert earwire.evaluate(summary["path"], tmp_path)["accuracy"]["circuit"] > 0.6
 
 

@@ -25,8 +25,7 @@ class Convolution(nn.Module):
 
     def __init__(self, conv: Any, steps: int) -> None:
         super().__init__()
-        self.weight = conv.weight
-        self.bias = conv.bias
+        self.conv = conv
         (self.stride,) = conv.stride
         (self.padding,) = conv.padding
         self.groups: int = conv.groups
@@ -36,6 +35,14 @@ class Convolution(nn.Module):
             self.taps = nn.Parameter(by_tap, requires_grad=False)
         # The weights as oneDNN wants them, by precision.
         self._laid_out: dict[torch.dtype, Tensor] = {}
+
+    @property
+    def weight(self) -> Float[Tensor, "out into tap"]:
+        return self.conv.weight
+
+    @property
+    def bias(self) -> Float[Tensor, " out"] | None:
+        return self.conv.bias
 
     def forward(self, x: Float[Tensor, "time into"]) -> Float[Tensor, "step out"]:
         """Where rounding is allowed, the output may be in bfloat16."""

@@ -52,7 +52,8 @@ class DenseStack:
         learns = self.matrices.requires_grad or self.bias.requires_grad
         is_rounded = x.dtype == torch.bfloat16
         if learns or not (is_rounded or suits_onednn(x, self.matrices.shape[1])):
-            return torch.baddbmm(self.bias[:, None], x, self.matrices.mT)
+            matrices = self._rounded.every if is_rounded else self.matrices
+            return torch.baddbmm(self.bias[:, None].to(x.dtype), x, matrices.mT)
         if x.requires_grad and torch.is_grad_enabled():
             return _FixedProduct.apply(x, self)
         if is_rounded:
