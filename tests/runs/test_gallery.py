@@ -11,6 +11,7 @@ from earwire.evaluate.overlap import edge_overlap
 from earwire.home import app_root
 from earwire.model.features import Features
 from earwire.present.shown import shown
+from earwire.runs.answers import Answers
 from earwire.runs.comparing import controls_of, seeds_of
 from earwire.runs.folder.registry import gallery
 from earwire.runs.folder.tensors import Stored
@@ -75,12 +76,7 @@ def test_a_faithful_run_is_small_and_beats_attribution(name, size):
     assert summary["edge_density"] <= size and own["kl"] < rival["kl"]
 
 
-MISSED = pytest.mark.xfail(strict=True, reason="a goal that is missed: see docs/results.md")
-
-
-@pytest.mark.parametrize(
-    "name", ["ioi-faithful", "see-sea", "no-go", pytest.param("no-go-whisper", marks=MISSED)]
-)
+@pytest.mark.parametrize("name", FAITHFUL)
 def test_a_faithful_runs_summary_keeps_most_of_its_effect(name):
     assert View.of(gallery()[name]).summary.kept >= 0.8
 
@@ -89,6 +85,23 @@ def test_a_faithful_runs_summary_keeps_most_of_its_effect(name):
 def test_a_faithful_run_has_the_models_margin_under_every_seed(name):
     for run in seeds_of(gallery()[name], {}):
         assert 0.9 <= run.result.faithfulness.value <= 1.1
+
+
+@pytest.mark.parametrize("name", FAITHFUL)
+def test_a_faithful_run_was_searched_as_it_would_be_today(name):
+    assert not gallery()[name].has_earlier_presets
+
+
+def test_see_sea_holds_on_each_new_voice_under_every_seed():
+    clips = gallery()["see-sea"].test_clips
+    speakers = np.array([clip.speaker for clip in clips])
+    for run in seeds_of(gallery()["see-sea"], {}):
+        stored = Stored.load(run)
+        answers = Answers(clips, stored.target, stored.outputs)
+        for voice in set(speakers):
+            # Every pair is there both ways round, so the empty graph's margin is the reverse.
+            ours, full = (answers.margins(n)[speakers == voice].sum() for n in ("circuit", "full"))
+            assert 0.85 <= (ours + full) / (2 * full) <= 1.15
 
 
 def test_ioi_holds_against_three_other_names_as_well_as_edge_prunings_circuit():

@@ -324,7 +324,9 @@ def _faithful(settings: Settings, train: int, typical_frames: int, shape: Shape)
             attribution,
             steps=pruning_steps,
             adam=Adam(rate=_pruning_rate(pruning_steps), betas=(0.8, 0.98), cool_down_share=0.3),
-            sampling=Sampling(temperature=2 / 3, noise_floor=0.0),
+            sampling=Sampling(
+                temperature=2 / 3, noise_floor=0.0 if shape.medium.is_speech else 1.0
+            ),
         )
         ranking = replace(
             pruning,

@@ -126,8 +126,9 @@ class RunFiles:
         starts_pruned = stated == 4 and may_start_pruned and is_whisper(settings.model)
         if starts_pruned or (stated == 4 and settings.plan.paired):
             return stated
-        # The sixth changed only the pruning of faithful searches.
-        return stated if settings.plan.paired and settings.method != "eap-ig" else EDITION
+        # The sixth changed only the pruning of faithful searches on speech.
+        prunes = settings.plan.paired and settings.method != "eap-ig"
+        return stated if prunes and self.medium.is_speech else EDITION
 
     @property
     def has_earlier_presets(self) -> bool:

@@ -8,11 +8,12 @@ pairs:
   order. So the search begins near a good circuit, and never computes most gates.
 - The Lagrange multiplier for the size is solved at each step. The target is then met after 45% of
   the steps, with no rate to tune.
-- The noise fades to nothing, so that the circuit at the end is the one that trained.
+- Gates that hover at a half make a circuit that differs from the one that trained. So for speech
+  the noise fades to nothing, and for prompts the logits grow once the target is met.
 - The margin's squared error is added to the KL, and a second multiplier holds its mean at zero. KL
-  hardly feels an answer that the model finds unlikely: alone, it gave f = 1.30 on IOI. That
-  multiplier waits until the size is met. An untrained circuit's margin is far too low, and what
-  the multiplier gathered from that would drive the final one too high.
+  hardly feels an answer that the model finds unlikely: alone, it gave f = 1.30 on IOI. For
+  speech that multiplier waits until the target is met. An untrained circuit's margin is far too low
+  there, and what the multiplier gathered from that would drive the final one too high.
 - The least-used heads are dropped. A circuit in fewer heads is easier to read and faster to train.
 - A short last phase thins the circuit further, to order its own edges for smaller sizes.
 - The other edges follow by attribution, so that those left out help as much as they hinder. By size
@@ -43,6 +44,8 @@ _HIGHEST_FIRST_LOGIT = 6.0
 _LOGIT_BOUND = 8.0
 # The logit of a dropped head's edges.
 _DROPPED = -30.0
+# Unless the noise fades, logits grow by this many times themselves over the length of the phase.
+_HARDENING = 3.5
 # A circuit keeps a third of the heads, or one for so many edges, or so many: whichever is most.
 _EDGES_A_HEAD = 11
 _FEW_HEADS = 24
@@ -86,14 +89,13 @@ class PruningPhase(Phase):
     title = "Learning which edges to keep"
     # The share of the phase in which it gets to its target.
     thinning_share = 0.45
-    # The share in which the margin's mean error is not yet held at zero.
-    unheld_share = thinning_share
 
     def __init__(
         self, inputs: SearchInputs, schedule: Schedule, network: Network, prior: Scores
     ) -> None:
         super().__init__(inputs, schedule)
         self.network = network
+        self._noise_fades = schedule.sampling.noise_floor < 1
         topology = network.topology
         device = network.blocks.device
         self.keep = max(1, gates.count_within(schedule.density, topology.total))
@@ -173,7 +175,9 @@ class PruningPhase(Phase):
         sizes = square.sqrt()
         median = sizes.masked_fill(~is_alive, torch.nan).nanquantile(0.5, interpolation="lower")
         move = mean / (sizes + median.nan_to_num() + 1e-12)
-        logits = before - rate_scale * self.schedule.rate_at(step) * move
+        hardens = self.may_stop(step) and not self._noise_fades
+        growth = 1 + _HARDENING / self.schedule.steps if hardens else 1.0
+        logits = growth * before - rate_scale * self.schedule.rate_at(step) * move
         return logits.clamp(-_LOGIT_BOUND, _LOGIT_BOUND).where(is_alive, before)
 
     def _drop_heads(self, logits: Logits, keep: int) -> Logits:
@@ -200,7 +204,7 @@ class PruningPhase(Phase):
     def step(self, step: int, updates: int, rate_scale: float) -> Point:
         state = self.state
         gradients, point = self.with_batch(step, self._gradients)
-        if step + 1 >= self.unheld_share * self.schedule.steps:
+        if self.may_stop(step + 1) or not self._noise_fades:
             remembered = state[_MULTIPLIER] * (1 - _MULTIPLIER_LEAK)
             state[_MULTIPLIER] = remembered + _MULTIPLIER_RATE * gradients.margin_error
         state["use"].lerp_(gradients.node_use / gradients.node_use.norm().clamp(min=1e-30), 0.1)
@@ -243,7 +247,6 @@ class RankingPhase(PruningPhase):
     name = "ranking"
     title = "Ranking the circuit's edges"
     thinning_share = 1.0
-    unheld_share = 0.0
 
     def _first_logits(self, ranks: Float[Tensor, " candidate"]) -> Logits:
         lead = (len(ranks) / ranks).log().clamp(max=_HIGHEST_FIRST_LOGIT - 2)
