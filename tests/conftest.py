@@ -81,6 +81,30 @@ def kernels(request, monkeypatch):
         pytest.skip("needs a C compiler")
 
 
+@pytest.fixture
+def bfloat16(monkeypatch):
+    """Products of any size round where that is allowed, as on a processor with bfloat16."""
+    import torch
+
+    from earwire.model import products
+
+    monkeypatch.setattr(products, "_LARGE", 0)
+    if products.has_bfloat16():
+        return
+
+    def plain_product(x, matrix, bias, *_):
+        return torch.nn.functional.linear(x, matrix, bias)
+
+    monkeypatch.setattr(products, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(products, "_has_onednn", lambda: True)
+    # oneDNN refuses bfloat16 on most other processors, so PyTorch's slow products stand in.
+    for name, stand_in in [
+        ("_linear_pointwise", plain_product),
+        ("_reorder_linear_weight", lambda matrix, _: matrix),
+    ]:
+        monkeypatch.setattr(torch.ops.mkldnn, name, stand_in, raising=False)
+
+
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return str(save_tiny_model(tmp_path_factory.mktemp("tiny-model")))

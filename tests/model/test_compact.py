@@ -126,10 +126,7 @@ def test_each_cut_of_a_faithful_circuit_equals_the_oracle(kernels, monkeypatch, 
         assert_close(ours, oracle_forward(network.blocks, ones, gates, batch.frames, fill))
 
 
-def test_rounding_errs_by_a_small_share_of_a_cuts_own_effect(monkeypatch):
-    if not products.has_bfloat16():
-        pytest.skip("needs a processor with bfloat16")
-    monkeypatch.setattr(products, "_LARGE", 0)
+def test_rounding_errs_by_a_small_share_of_a_cuts_own_effect(bfloat16):
     network, batch = deep_pair()
     batch = replace(batch, counterfactual=batch.frames + 0.01 * batch.counterfactual)
     uncut = network.activations(batch)

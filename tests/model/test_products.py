@@ -52,9 +52,7 @@ def test_products_round_only_where_that_is_allowed(count):
 
 
 @pytest.mark.parametrize("count", [1, 3])
-def test_a_rounded_input_gives_a_rounded_output_and_gradient(count):
-    if not products.has_bfloat16():
-        pytest.skip("needs a processor with bfloat16")
+def test_a_rounded_input_gives_a_rounded_output_and_gradient(count, bfloat16):
     generator = torch.Generator().manual_seed(0)
     x = torch.randn(count, 45, 70, generator=generator).bfloat16().requires_grad_()
     dy = torch.randn(count, 45, 30, generator=generator).bfloat16()

@@ -86,10 +86,9 @@ def test_a_circuit_its_cuts_and_its_gradients_match_the_oracle(post_norm, kernel
 
 
 @both_norms
-def test_a_rounded_pass_and_its_gradients_are_near_the_oracles(post_norm, kernels, monkeypatch):
-    monkeypatch.setattr(products, "_LARGE", 0)
-    monkeypatch.setattr(products, "has_bfloat16", lambda: True)
-    monkeypatch.setattr(products, "_has_onednn", lambda: True)
+def test_a_rounded_pass_and_its_gradients_are_near_the_oracles(
+    post_norm, kernels, bfloat16, monkeypatch
+):
     monkeypatch.setattr(attention, "_LONG", 9)
     topology, _, edges = random_masks(blocks := random_blocks(post_norm), edges=0.3)
     network, batch = Network.whole(blocks).patched(), paired(blocks)

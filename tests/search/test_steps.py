@@ -188,10 +188,7 @@ def test_a_refit_has_the_oracles_gradient_and_spends_nothing_on_dead_nodes(post_
 
 
 @pytest.mark.parametrize("kind", ["weights", "refit"])
-def test_a_rounded_gradient_is_near_the_exact_one(kind, kernels, monkeypatch):
-    if not products.has_bfloat16():
-        pytest.skip("needs a processor with bfloat16")
-    monkeypatch.setattr(products, "_LARGE", 0)
+def test_a_rounded_gradient_is_near_the_exact_one(kind, kernels, bfloat16):
     blocks = random_blocks(blocks=2, width=128, hidden=160)
     blocks.weights.mul_(0.3)
     inputs, (graph, mask, edges) = random_inputs(blocks, [25] * 8), random_masks(blocks)

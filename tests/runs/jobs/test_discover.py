@@ -180,9 +180,9 @@ def test_a_numeric_label_is_regressed(tmp_path, quick):
     rng = np.random.default_rng(0)
     clips = [
         (tone(pitch, rng), pitch, f"s{n // 5}")
-        for n, pitch in enumerate(rng.uniform(200, 900, 150))
+        for n, pitch in enumerate(rng.uniform(200, 900, 400))
     ]
-    summary = earwire.discover(write_table(tmp_path, clips), **quick | {"steps": 100}, numeric=True)
+    summary = earwire.discover(write_table(tmp_path, clips), **quick | {"steps": 200}, numeric=True)
     scores = summary["accuracy"]
     assert summary["metric"] == "r2" and scores["circuit"] > 0.6
     assert max(scores["majority"], scores["complement"]) < 0.2
