@@ -21,20 +21,29 @@ from earwire.shapes import Bool, Float, Int
 
 Flat = Float[Tensor, " gate"]
 # Uncompiled, the functions below run on this many gates at a time, to bound their temporaries.
-_CHUNK = {"cpu": 2**18, "other": 2**24}
+_CHUNK = {"cpu": 2**17, "other": 2**24}
 
 
 def _signed(value: int) -> int:
     return (value + 2**31) % 2**32 - 2**31
 
 
+def _shifted(h: Int[Tensor, " gate"], bits: int) -> Int[Tensor, " gate"]:
+    """To the right, as if unsigned: an int32's own shift would carry its sign."""
+    return (h >> bits).bitwise_and_(2 ** (32 - bits) - 1)
+
+
 def logistic_noise(places: Int[Tensor, " gate"], key: int | Tensor) -> Flat:
-    """The difference of two Gumbel draws. The shifts are masked, as int32's carry the sign."""
-    h = places * _signed(0x9E3779B1) + key
-    h = (h ^ ((h >> 16) & 0xFFFF)) * 0x21F0AAAD
-    h = (h ^ ((h >> 15) & 0x1FFFF)) * 0x735A2D97
-    u = ((((h ^ ((h >> 15) & 0x1FFFF)) >> 9) & 0x7FFFFF) + 0.5) * 2.0**-23
-    return torch.log(u / (1 - u))
+    """The difference of two Gumbel draws."""
+    h = places * _signed(0x9E3779B1)
+    h += key
+    h ^= _shifted(h, 16)
+    h *= 0x21F0AAAD
+    h ^= _shifted(h, 15)
+    h *= 0x735A2D97
+    h ^= _shifted(h, 15)
+    uniform = _shifted(h, 9).float().add_(0.5).mul_(2.0**-23)
+    return uniform.div_(1 - uniform).log_()
 
 
 def _places(like: Tensor) -> Int[Tensor, " gate"]:
@@ -46,8 +55,13 @@ def noise_like(like: Tensor, key: int) -> Tensor:
 
 
 def sigmoid_slope(x: Tensor) -> Tensor:
-    e = torch.exp(-x.abs().clamp(max=40))
-    return e / (1 + e).square()
+    """It is not for tensors that need a gradient."""
+    e = x.abs().clamp_(max=40).neg_().exp_()
+    return e.div_((1 + e).square_())
+
+
+def _noisy(logits: Flat, noise: Tensor, key: Tensor) -> Flat:
+    return logistic_noise(_places(logits), key).mul_(noise).add_(logits)
 
 
 class Draw(NamedTuple):
@@ -63,8 +77,8 @@ def shrink_and_sample(
 ) -> None:
     """Step down the sparsity term's gradient, then draw a hard mask."""
     noise, shrink = numbers.unbind()
-    logits -= shrink * sigmoid_slope(logits)
-    mask.copy_(logits + noise * logistic_noise(_places(logits), key) > 0)
+    logits -= sigmoid_slope(logits).mul_(shrink)
+    mask.copy_(_noisy(logits, noise, key) > 0)
 
 
 class Update(NamedTuple):
@@ -95,12 +109,13 @@ def adam_update(
     """`gradient` is that of the masked weights; times the `weights` it is the mask's, and times
     the continuous score's slope, the logits'."""
     noise, temperature, scale, penalty, decay, rate, beta1, beta2, eps = numbers.unbind()
-    noisy = logits + noise * logistic_noise(_places(logits), key)
-    g = scale * gradient * weights * sigmoid_slope(noisy / temperature) / temperature
-    g = g + penalty * sigmoid_slope(logits)
-    mean.copy_(beta1 * mean + (1 - beta1) * g)
-    square.copy_(beta2 * square + (1 - beta2) * g * g)
-    logits.copy_(decay * logits - rate * mean / (square.sqrt() + eps))
+    g = sigmoid_slope(_noisy(logits, noise, key).div_(temperature))
+    g.mul_(gradient).mul_(weights).mul_(scale / temperature)
+    g += sigmoid_slope(logits).mul_(penalty)
+    mean.lerp_(g, 1 - beta1)
+    square.lerp_(g.square_(), 1 - beta2)
+    logits *= decay
+    logits.addcdiv_(mean * -rate, square.sqrt().add_(eps))
 
 
 class _Compiled:

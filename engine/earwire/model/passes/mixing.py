@@ -18,8 +18,8 @@ from earwire.model.blocks import Blocks
 from earwire.model.placing import picked
 from earwire.shapes import Float, Int
 
-# Stream values that the PyTorch path works on at once: a CPU's cache, or enough to fill a GPU.
-CHUNK = {"cpu": 2**17, "other": 2**24}
+# Stream values that the PyTorch path works on at once: a CPU's last cache, or enough for a GPU.
+CHUNK = {"cpu": 2**20, "other": 2**24}
 
 
 @dataclass
