@@ -11,7 +11,6 @@ import sys
 
 import numpy as np
 
-from earwire.datasets.dataset import Clip
 from earwire.runs.answers import Answers
 from earwire.runs.comparing import seeds_of
 from earwire.runs.folder.registry import find
@@ -21,10 +20,9 @@ from earwire.runs.folder.tensors import Stored
 GALLERY = ("see-sea", "no-go", "no-go-whisper", "ioi-faithful")
 
 
-def by_voice(run: Run, clips: list[Clip]) -> dict[str, float]:
-    """`clips` are its test pairs, of which the gallery's other seeds keep no list."""
+def by_voice(run: Run) -> dict[str, float]:
     stored = Stored.load(run)
-    answers = Answers(clips, stored.target, stored.outputs)
+    answers = Answers(run.test_clips, stored.target, stored.outputs)
     speakers = np.array([str(clip.speaker) for clip in answers.clips])
     margin = run.result.margin
     is_mirrored = abs(margin["full"] + margin["empty"]) < 1e-3
@@ -42,12 +40,11 @@ if __name__ == "__main__":
     print("| run | seed | edges | heads | f | KL | of that with no edge | f by voice |")
     print("|---|---|---|---|---|---|---|---|")
     for name in sys.argv[1:] or GALLERY:
-        clips = find(name).test_clips
         for run in seeds_of(find(name), {}):
             result = run.result
             kl = result.faithfulness.kl
             empty_kl = result.evidence["faithful"].details["empty_kl"]["value"]
-            voices = ", ".join(f"{voice} {f:.2f}" for voice, f in by_voice(run, clips).items())
+            voices = ", ".join(f"{voice} {f:.2f}" for voice, f in by_voice(run).items())
             size = f"{result.edge_density:.1%} | {len(result.heads)}"
             figures = f"{result.faithfulness.value:.2f} | {kl:.2f} | {kl / empty_kl:.0%}"
             print(f"| {name} | {run.settings.seed} | {size} | {figures} | {voices} |")

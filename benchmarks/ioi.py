@@ -1,6 +1,8 @@
 """Circuits for IOI in GPT-2 against the heads of Wang et al. (2022), under two counterfactuals.
 
 python benchmarks/ioi.py [RUN ...]
+
+Each seed is also scored on new prompts, on which no choice of method can have been made.
 """
 
 import csv
@@ -8,11 +10,14 @@ import random
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from scipy.stats import hypergeom
 
 import earwire
+from earwire.runs.comparing import seeds_of
 from earwire.runs.folder.registry import find
+from earwire.runs.folder.run import Run
 
 PUBLISHED = {
     "duplicate token": "0.1 0.10 3.0",
@@ -38,32 +43,63 @@ def heads_held(name: str) -> None:
     )
 
 
-def faithfulness(name: str) -> None:
-    """On the run's own test prompts."""
-    clips = find(name).clips
-    rng = random.Random(0)
-    names = sorted({clip.label for clip in clips})
-    test = [c for c in clips if c.split == "test"]
+class Prompt(NamedTuple):
+    text: str
+    correct: str
+    wrong: str
 
-    def flipped(prompt: str, right: str, wrong: str) -> str:
-        return f" {right} ".join(prompt.rsplit(f" {wrong} ", 1))
 
-    def strangers(prompt: str, *named: str) -> str:
-        others = iter(rng.sample([one for one in names if one not in named], 3))
-        return " ".join(next(others) if word in named else word for word in prompt.split())
+def flipped(prompt: Prompt) -> str:
+    return f" {prompt.correct} ".join(prompt.text.rsplit(f" {prompt.wrong} ", 1))
 
-    for change in (flipped, strangers):
-        rows = [(c.name, c.label, c.wrong or "") for c in test]
-        with tempfile.TemporaryDirectory() as scratch:
-            path = Path(scratch, "prompts.csv")
-            with path.open("w", newline="") as file:
-                header = ("prompt", "correct", "wrong", "counterfactual")
-                csv.writer(file).writerows([header, *((*row, change(*row)) for row in rows)])
-            found = earwire.evaluate(name, path)
-        print(f"  {change.__name__}: {found['faithfulness']}, margins {found['margin']}")
+
+class Prompts:
+    """A run's test prompts, and changes of their names."""
+
+    def __init__(self, run: Run) -> None:
+        self.test = [Prompt(clip.name, clip.label, clip.wrong or "") for clip in run.test_clips]
+        self._met = {clip.name for clip in run.clips}
+        self._names = sorted({clip.label for clip in run.clips})
+        self._rng = random.Random(0)
+
+    def strangers(self, prompt: Prompt) -> str:
+        named = (prompt.correct, prompt.wrong)
+        others = iter(self._rng.sample([one for one in self._names if one not in named], 3))
+        return " ".join(next(others) if word in named else word for word in prompt.text.split())
+
+    def renamed(self, prompt: Prompt) -> Prompt:
+        """With two other names, so that it is in none of the run's splits."""
+        while True:
+            correct, wrong = self._rng.sample(self._names, 2)
+            swaps = {prompt.correct: correct, prompt.wrong: wrong}
+            text = " ".join(swaps.get(word, word) for word in prompt.text.split())
+            if text not in self._met:
+                return Prompt(text, correct, wrong)
+
+
+def score(title: str, run: Run, prompts: list[Prompt], counterfactuals: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "prompts.csv")
+        with path.open("w", newline="") as file:
+            table = csv.writer(file)
+            table.writerow(("prompt", "correct", "wrong", "counterfactual"))
+            for prompt, counterfactual in zip(prompts, counterfactuals, strict=True):
+                table.writerow((*prompt, counterfactual))
+        found = earwire.evaluate(run.path, path)
+    print(f"  {title}: {found['faithfulness']}, margins {found['margin']}", flush=True)
+
+
+def faithfulness(run: Run) -> None:
+    prompts = Prompts(run)
+    for change in (flipped, prompts.strangers):
+        score(change.__name__, run, prompts.test, [change(prompt) for prompt in prompts.test])
+    fresh = [prompts.renamed(prompt) for prompt in prompts.test]
+    counterfactuals = [prompts.strangers(prompt) for prompt in fresh]
+    for seed in seeds_of(run, {}):
+        score(f"new prompts, seed {seed.settings.seed}", seed, fresh, counterfactuals)
 
 
 if __name__ == "__main__":
-    for run in sys.argv[1:] or ("ioi-faithful", "ioi"):
-        heads_held(run)
-        faithfulness(run)
+    for name in sys.argv[1:] or ("ioi-faithful", "ioi"):
+        heads_held(name)
+        faithfulness(find(name))

@@ -42,6 +42,7 @@ def test_a_gallery_run_opens_and_its_figures_follow_from_its_tensors(name):
     assert (view.node_trial is not None) == (name in gallery())
     right = view.stored.predictions() == view.stored.targets
     assert right.double().mean().item() == summary["accuracy"]["circuit"]
+    assert len(run.test_clips) == len(right)
     assert summary["data"]["credit"] or summary["data"]["synthetic"]
     assert not any(b'"/' in file.read_bytes() for file in run.path.glob("clips.json"))
     assert (view.summary is not None) == (name in gallery())

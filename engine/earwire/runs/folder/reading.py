@@ -172,6 +172,9 @@ class RunFiles:
 
     @property
     def clips(self) -> list[Clip]:
+        if self.is_shipped and self.path.parent.name == "controls":
+            # To save room, the gallery's other seeds and controls share their run's list.
+            return RunFiles(self.path.parents[1]).clips
         source = self.source
         with self.reading("clips.json") as path:
             return [Clip.of(row, source) for row in read_json(path)]
