@@ -90,6 +90,7 @@ def test_a_phone_is_typed_in_arpabet_or_ipa(typed, symbol):
         ({"tier": "phones"}, "for building"),
         ({"use": "mine"}, "no atlas 'mine'"),
         ({"build": "sentences-that-are-not-there"}, "no folder or table"),
+        ({"build": "x" * 300}, "too long|no folder or table"),
     ],
 )
 def test_a_mistake_is_named(asked, cause):

@@ -14,7 +14,7 @@ from earwire.datasets.labels import grouped
 from earwire.datasets.layouts import as_listed
 from earwire.datasets.prompts import answers_of, checked_prompts, require_task
 from earwire.datasets.readers import folders, label_files, table, textgrids
-from earwire.datasets.store import shipped_datasets
+from earwire.datasets.store import dataset_path, shipped_datasets
 from earwire.errors import EarwireError, NoSuchChoice
 from earwire.files import Folder
 from earwire.speech.medium import Medium
@@ -48,7 +48,7 @@ def load_dataset(
         like: another run's clips, whose splits are to be followed.
         strict: whether to refuse unusable clips even of an upload that was kept without them.
     """
-    path = _resolve(source)
+    path = dataset_path(source)
     listing = list_clips(path, options, split=split, strict=strict)
     skip_bad = not strict and (options.skip_bad or kept.reading_of(path).options.skip_bad)
     allotment = splits.Allotment.of(like) if like else None
@@ -118,7 +118,7 @@ def list_clips(
     if options.fold is not None and options.splits_from:
         raise EarwireError("--fold and --splits-from each choose the test.", "Give only one.")
     require_roles(options.columns)
-    path = _resolve(source)
+    path = dataset_path(source)
     reading = kept.reading_of(path)
     given = options
     options = kept.with_kept_options(given, reading.options)
@@ -160,7 +160,7 @@ def _refuse_unused_options(listing: Listing, options: DataOptions) -> None:
 
 def headings_in(source: str | Path) -> list[str]:
     """Of the source's tables of clips, to name its columns from."""
-    path = _resolve(source)
+    path = dataset_path(source)
     try:
         if not path.is_dir():
             lists_clips = tables.is_table(path) and not tables.header_of(path, "prompt")
@@ -185,7 +185,7 @@ def choices_in(source: str | Path, columns: dict[str, str] | None = None) -> Cho
     options = DataOptions(confined=True, columns=columns)
     listing = None
     with suppress(EarwireError):
-        listing = as_listed(_resolve(source), replace(options, skip_bad=True), _GLANCE)
+        listing = as_listed(dataset_path(source), replace(options, skip_bad=True), _GLANCE)
     has_tasks = not listing or listing.task
     has_tiers = not listing or listing.kind in _IN_TIERS
     return Choices(
@@ -197,7 +197,7 @@ def choices_in(source: str | Path, columns: dict[str, str] | None = None) -> Cho
 
 def _offered(source: str | Path, options: DataOptions) -> list[str]:
     try:
-        as_listed(_resolve(source), options)
+        as_listed(dataset_path(source), options)
     except EarwireError as refusal:
         if isinstance(refusal, NoSuchChoice) and refusal.asked == _IMPOSSIBLE:
             return refusal.choices
@@ -214,15 +214,3 @@ def names_a_dataset(item: object, medium: Medium) -> bool:
             return tables.is_table(path) or is_textgrid(path)
         return medium.is_speech and item in shipped_datasets()
     return False
-
-
-def _resolve(source: str | Path) -> Path:
-    path = Path(source).expanduser()
-    try:
-        if str(source) and path.exists():
-            return path.resolve()
-    except OSError as error:
-        raise EarwireError(f"{source}: {error.strerror}") from error
-    if shipped := shipped_datasets().get(str(source)):
-        return shipped
-    raise EarwireError(f"There is no folder or table at {str(source)!r}.")

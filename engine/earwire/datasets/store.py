@@ -39,6 +39,23 @@ def known_datasets() -> dict[str, Path]:
     return shipped_datasets() | {path.name: path for path in kept if not is_hidden(path.name)}
 
 
+def dataset_path(source: str | Path, named: Mapping[str, Path] | None = None) -> Path:
+    """The folder or table at `source` or, if there is none, the dataset of that name.
+
+    The `named` datasets are by default the shipped ones.
+    """
+    named = named or shipped_datasets()
+    path = Path(source).expanduser()
+    try:
+        if str(source) and path.exists():
+            return path.resolve()
+    except OSError as error:
+        raise EarwireError(f"{source}: {error.strerror}") from error
+    if str(source) not in named:
+        raise EarwireError(f"There is no folder or table at {str(source)!r}.")
+    return named[str(source)]
+
+
 def medium_in(dataset: Path) -> Medium:
     """Of one of the `known_datasets`."""
     return SPEECH if any(is_audio(file.name) for file in dataset.rglob("*")) else TEXT

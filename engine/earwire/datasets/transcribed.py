@@ -10,7 +10,7 @@ from earwire.datasets.cells import Finder, Times, time_columns, typed_cells
 from earwire.datasets.dataset import Clip, DataOptions, Listing
 from earwire.datasets.names import SPLIT_NAMES, speaker_in
 from earwire.datasets.readers import librispeech
-from earwire.datasets.store import known_datasets
+from earwire.datasets.store import dataset_path, known_datasets
 from earwire.errors import EarwireError
 from earwire.files import Folder, by_stem, is_audio, read_text, recording_of, tidy
 from earwire.home import app_root
@@ -78,7 +78,7 @@ def read_transcribed(source: str | Path, options: DataOptions | None = None) -> 
         options: its `columns`, `skip_bad` and `confined` apply to a table.
     """
     options = options or DataOptions()
-    path = _resolve(source)
+    path = dataset_path(source, {"sentences": synthetic_sentences()} | known_datasets())
     folder = Folder(path if path.is_dir() else path.parent)
     notes = Notes()
     is_a_table = path.is_file() and not (is_audio(path.name) or is_textgrid(path))
@@ -99,16 +99,6 @@ def read_transcribed(source: str | Path, options: DataOptions | None = None) -> 
         credit=about.credit or (librispeech.CREDIT if is_librispeech else None),
         synthetic=about.synthetic,
     )
-
-
-def _resolve(source: str | Path) -> Path:
-    path = Path(source).expanduser()
-    if str(source) and path.exists():
-        return path.resolve()
-    kept = {"sentences": synthetic_sentences()} | known_datasets()
-    if str(source) not in kept:
-        raise EarwireError(f"There is no folder or table at {str(source)!r}.")
-    return kept[str(source)]
 
 
 def _table_in(folder: Folder, options: DataOptions) -> Path | None:
