@@ -14,7 +14,7 @@ import torch
 import earwire
 from earwire.evaluate.rivals import Rivals
 from earwire.model.products import has_bfloat16, rounding_allowed
-from earwire.question.masked_model import gate_gradients
+from earwire.question.gate_gradients import gate_gradients
 
 PAIRS = 16
 
@@ -41,7 +41,6 @@ if __name__ == "__main__":
                 circuit.network,
                 batch,
                 lambda frames, batch=batch: task.margin(question.scores(frames, batch), few),
-                as_pruned=True,
             )
         gradients.append(torch.from_numpy(gradient))
         margins.append(responses.by_pair["circuit"])

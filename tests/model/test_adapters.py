@@ -17,7 +17,7 @@ from earwire.model.passes.intervened import Replacement
 from earwire.model.passes.local_cuts import local_effects
 from earwire.model.passes.matrices import MaskedWeights
 from earwire.model.passes.oracle import oracle_forward
-from earwire.question.masked_model import gate_gradients
+from earwire.question.gate_gradients import gate_gradients_toward
 from earwire.question.network import Network
 from earwire.speech.medium import TEXT
 from support.models import assert_close, random_masks, save_tiny_model, save_tiny_whisper
@@ -142,7 +142,7 @@ def test_a_slight_cut_is_estimated_as_its_gradient(encoder, clips):
 
     estimates = sorted(local_effects(network.compact, uncut, 0.998 * uncut.sources, score))
     ours = torch.tensor([estimate.effect / 0.002 for estimate in estimates])
-    assert_close(ours, torch.tensor(gate_gradients(network, batch, score)), 0.03)
+    assert_close(ours, torch.tensor(gate_gradients_toward(None, network, batch, score)), 0.03)
 
 
 def test_nothing_leaks_past_a_cut(encoder, clips, kernels):

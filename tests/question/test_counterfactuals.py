@@ -21,7 +21,7 @@ from earwire.model.passes import attention
 from earwire.model.passes.oracle import oracle_forward
 from earwire.question import patched
 from earwire.question.divergence import FullModel, Margin
-from earwire.question.masked_model import gate_gradients
+from earwire.question.gate_gradients import gate_gradients, gate_gradients_toward
 from earwire.question.network import Network
 from earwire.question.objective import Easing
 from earwire.question.probe import random_readout
@@ -80,8 +80,10 @@ def test_a_circuit_its_cuts_and_its_gradients_match_the_oracle(post_norm, kernel
         return frames[:, :5].square().sum(1)
 
     (theirs,) = torch.autograd.grad(score(expected).mean(), gates)
-    for as_pruned in (False, True):
-        ours = gate_gradients(network, uncut.batch, score, uncut.as_pruned, as_pruned=as_pruned)
+    for ours in (
+        gate_gradients(network, uncut.batch, score),
+        gate_gradients_toward(uncut.as_pruned, network, uncut.batch, score),
+    ):
         assert_close(torch.tensor(ours), theirs[wiring.rows, wiring.sources], 1e-3)
 
 

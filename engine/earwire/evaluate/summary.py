@@ -25,7 +25,7 @@ from earwire.model.packed import Frames
 from earwire.model.products import rounding_allowed
 from earwire.model.wiring import Wiring
 from earwire.progress import Progress, Report, silent
-from earwire.question.masked_model import gate_gradients
+from earwire.question.gate_gradients import gate_gradients
 
 PARTS = 15
 # The numbers of strongest edges for which the kept share is measured in advance.
@@ -140,7 +140,7 @@ def _gradients(sample: Sample, edges: Subgraph) -> Effects:
     is_still_live = part.wiring.live.numpy()[wiring.rows, wiring.sources]
     effects = np.zeros(len(edges))
     with rounding_allowed(sample.features.device):
-        effects[is_still_live] = gate_gradients(part.network, batch, margins, as_pruned=True)
+        effects[is_still_live] = gate_gradients(part.network, batch, margins)
     return effects
 
 

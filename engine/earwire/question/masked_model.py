@@ -12,13 +12,13 @@ from earwire.model.features import Features
 from earwire.model.model import Model
 from earwire.model.packed import Fill, Frames, Means, Packed
 from earwire.model.passes.compact import Activations, Cut
-from earwire.model.passes.gated import OtherFill, gated_forward
 from earwire.model.products import rounding_allowed
 from earwire.model.wiring import Wiring
 from earwire.model.workers import while_wanted
 from earwire.progress import Report, silent
 from earwire.question import ablations
 from earwire.question.divergence import kl_divergence
+from earwire.question.gate_gradients import gate_gradients, gate_gradients_toward
 from earwire.question.network import Network
 from earwire.question.question import Question
 from earwire.question.readouts import Outputs
@@ -163,54 +163,14 @@ class CircuitPass:
 
         Under LayerNorm it can be far off.
         """
-        return gate_gradients(
-            self.circuit.network,
-            self.batch,
-            lambda frames: margin(self.scores_of(frames)),
-            self.fill,
-            by_frame,
-            as_pruned=self.fill is self.activations.as_pruned,
-        )
+        network = self.circuit.network
 
+        def score(frames: Frames) -> Tensor:
+            return margin(self.scores_of(frames))
 
-def gate_gradients(
-    network: Network,
-    batch: Packed,
-    score: Callable[[Frames], Tensor],
-    fill: Fill | None = None,
-    by_frame: bool = False,
-    as_pruned: bool = False,
-) -> Float[np.ndarray, "*frame edge"]:
-    """The gradient of a mean `score` by each live edge's gate, whose closing brings the `fill`.
-
-    It is faster if told that this fill is `as_pruned` edges have it.
-    """
-    wiring = network.compact.wiring
-    frame_count = len(batch.frames)
-    if not len(wiring):
-        return np.zeros((frame_count, 0) if by_frame else 0)
-    gates = wiring.live.to(batch.frames)
-    if by_frame:
-        gates = gates.repeat(frame_count, 1, 1)
-    gates.requires_grad_()
-    if as_pruned:
-        frames = network.gated(gates, batch, network.live_nodes, lazy=True)
-    else:
-        every_fill = None
-        if fill is not None:
-            every_fill = batch.frames.new_zeros(len(network.topology.sources), *fill.shape[1:])
-            every_fill[wiring.nodes] = fill.to(every_fill)
-        frames = gated_forward(
-            network.weights,
-            network.topology,
-            gates,
-            batch,
-            network.live_nodes,
-            network.ablation.fill(batch),
-            instead=OtherFill(wiring.live, every_fill),
-        )
-    (gradient,) = torch.autograd.grad(score(frames).mean(), gates)
-    return gradient.cpu().double().numpy()[..., wiring.rows, wiring.sources]
+        if self.fill is self.activations.as_pruned:
+            return gate_gradients(network, self.batch, score, by_frame)
+        return gate_gradients_toward(self.fill, network, self.batch, score, by_frame)
 
 
 @dataclass(frozen=True)

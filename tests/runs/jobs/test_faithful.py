@@ -282,7 +282,7 @@ def test_a_long_pair_is_traced_with_no_gradient_and_to_the_same_effects(
 
     usual = effects()
     monkeypatch.setattr(paths, "_MOST_GUESSED_VALUES", 0)
-    monkeypatch.setattr("earwire.question.masked_model.gate_gradients", None)
+    monkeypatch.setattr("earwire.question.gate_gradients._at_open_gates", None)
     assert effects() == pytest.approx(usual, abs=1e-5)
 
 
