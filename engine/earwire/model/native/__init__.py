@@ -71,7 +71,7 @@ def _library(compiler: str) -> ctypes.CDLL | None:
         except (OSError, subprocess.CalledProcessError):
             continue
     logging.getLogger("earwire").warning(
-        "No working C compiler (%s): searches on the CPU will be a few times slower.", compiler
+        "No working C compiler (%s): searches on the CPU will be slower.", compiler
     )
     return None
 
