@@ -4,6 +4,7 @@ import threading
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -24,6 +25,7 @@ from earwire.question.network import Network
 from earwire.question.patched import Remembered
 from earwire.runs.folder.run import Run
 from earwire.runs.folder.tensors import Stored
+from earwire.search.batch import Batch
 from earwire.search.faithful.attribution import AttributionPhase
 from earwire.search.faithful.examples import PairedExamples
 from earwire.search.faithful.pruning import PruningPhase
@@ -194,6 +196,24 @@ def test_a_shared_step_is_the_whole_step(kind, tiny_ctc, pairs, monkeypatch):
         assert_close(state[name], expected[name], 1e-3)
     figure = "loss" if kind == "pruning" else "total"
     assert point[figure].item() == pytest.approx(expected_point[figure].item(), rel=1e-3)
+
+
+def test_no_workers_race_for_a_pair_that_a_step_has_twice(tiny_ctc, pairs, monkeypatch):
+    monkeypatch.setattr(memory, "_LEAST_SHARE", 1)
+    model = load_model(tiny_ctc, with_head=True)
+    settings = Settings(model=tiny_ctc, setup="faithful")
+    examples = PairedExamples(load_dataset(pairs), model, settings)
+    schedule = replace(examples.recipe().phases["pruning"], clips=5)
+    objective = FullModel(examples.task, Network.whole(model.blocks), 0.3)
+    readout = examples.question().readout
+    inputs = SearchInputs(examples.features, readout, objective, examples.train[:7], [], 0)
+    kinds = set()
+    for step in range(8):
+        batch = Batch(inputs, schedule, step, lambda *numbers: np.random.default_rng(numbers))
+        has_repeats = len(set(batch.clips)) < 5
+        is_shared = None not in batch.each(lambda part: worker_number())
+        kinds.add((has_repeats, is_shared))
+    assert kinds == {(True, False), (False, True)}
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from earwire.model.packed import Packed
 from earwire.model.placing import indices, picked
+from earwire.model.workers import one_at_a_time
 from earwire.question.readouts import Pooled, Readout
 from earwire.question.task import Regression
 from earwire.search.curves import Point
@@ -120,14 +122,19 @@ class Batch:
             budget *= _WHOLE_STEP
         return map(self._part, features.frame_limit.groups(list(map(len, self._frames)), budget))
 
-    def each(self, work: Callable[[Part], T]) -> Iterator[T]:
+    def each(self, work: Callable[[Part], T]) -> list[T]:
         """What `work` gives for each part. They may go side by side, so no score may be tied."""
         assert not self.schedule.departures.standardises_scores
         features = self.inputs.features
         lengths = list(map(len, self._frames))
-        return features.frame_limit.each(
-            lambda rows: work(self._part(rows)), lengths, features.budget, features.device
-        )
+        # At the end of an epoch a pair can come twice. Workers would race to remember its
+        # counterfactual, whose last digits depend on its batch: a seed would not fix the result.
+        has_repeats = len(set(self.clips)) < len(self.clips)
+        with one_at_a_time() if has_repeats else nullcontext():
+            results = features.frame_limit.each(
+                lambda rows: work(self._part(rows)), lengths, features.budget, features.device
+            )
+            return list(results)
 
     def parts(self, pool: Callable[[Part], Pooled] | None = None) -> Iterator[Part]:
         """Standardised scores tie the clips together, so if those are split, all are first put
