@@ -5,7 +5,6 @@ python benchmarks/ioi.py [RUN ...]
 Each seed is also scored on new prompts, on which no choice of method can have been made.
 """
 
-import csv
 import random
 import sys
 import tempfile
@@ -18,6 +17,7 @@ import earwire
 from earwire.runs.comparing import seeds_of
 from earwire.runs.folder.registry import find
 from earwire.runs.folder.run import Run
+from earwire.spreadsheet import to_csv
 
 PUBLISHED = {
     "duplicate token": "0.1 0.10 3.0",
@@ -78,13 +78,13 @@ class Prompts:
 
 
 def score(title: str, run: Run, prompts: list[Prompt], counterfactuals: list[str]) -> None:
+    rows = [
+        {"prompt": text, "correct": correct, "wrong": wrong, "counterfactual": counterfactual}
+        for (text, correct, wrong), counterfactual in zip(prompts, counterfactuals, strict=True)
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "prompts.csv")
-        with path.open("w", newline="") as file:
-            table = csv.writer(file)
-            table.writerow(("prompt", "correct", "wrong", "counterfactual"))
-            for prompt, counterfactual in zip(prompts, counterfactuals, strict=True):
-                table.writerow((*prompt, counterfactual))
+        path.write_bytes(to_csv(rows))
         found = earwire.evaluate(run.path, path)
     print(f"  {title}: {found['faithfulness']}, margins {found['margin']}", flush=True)
 

@@ -43,11 +43,14 @@ def has_bfloat16() -> bool:
     return _has_onednn() and torch.cpu._is_avx512_bf16_supported()
 
 
+def _onednn_takes(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
+
+
 def has_onednn_convolutions(x: Tensor) -> bool:
     """For this input. Its convolutions are the fastest on any recent x86 processor."""
-    is_plain = x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
     is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return is_plain and is_x86 and hasattr(torch.ops.mkldnn, "_convolution_pointwise")
+    return _onednn_takes(x) and is_x86 and hasattr(torch.ops.mkldnn, "_convolution_pointwise")
 
 
 @contextmanager
@@ -80,8 +83,7 @@ def is_rounding() -> bool:
 
 def suits_onednn(x: Float[Tensor, "... column"], rows: int) -> bool:
     """Whether it is faster for `x` times a matrix of so many `rows`."""
-    is_plain = x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
-    return is_plain and x.numel() * rows >= _LARGE and _has_onednn()
+    return _onednn_takes(x) and x.numel() * rows >= _LARGE and _has_onednn()
 
 
 def rounds(x: Float[Tensor, "... column"], rows: int) -> bool:

@@ -23,26 +23,6 @@ Layer = Callable[[Inputs], Outputs]
 
 
 @dataclass(frozen=True)
-class _Rounded:
-    """A stack's matrices in bfloat16. Each form is made only when it is first used."""
-
-    matrices: Float[Tensor, "matrix row column"]
-
-    @cached_property
-    def every(self) -> Float[Tensor, "matrix row column"]:
-        return self.matrices.to(torch.bfloat16, memory_format=torch.contiguous_format)
-
-    @cached_property
-    def forward(self) -> RoundedMatrix:
-        """Of a stack of one."""
-        return RoundedMatrix(self.matrices[0])
-
-    @cached_property
-    def backward(self) -> RoundedMatrix:
-        return RoundedMatrix(self.matrices[0].T)
-
-
-@dataclass(frozen=True)
 class DenseStack:
     matrices: Float[Tensor, "matrix row column"]
     bias: Float[Tensor, "matrix row"]
@@ -52,7 +32,7 @@ class DenseStack:
         learns = self.matrices.requires_grad or self.bias.requires_grad
         is_rounded = x.dtype == torch.bfloat16
         if learns or not (is_rounded or suits_onednn(x, self.matrices.shape[1])):
-            matrices = self._rounded.every if is_rounded else self.matrices
+            matrices = self._rounded if is_rounded else self.matrices
             return torch.baddbmm(self.bias[:, None].to(x.dtype), x, matrices.mT)
         if x.requires_grad and torch.is_grad_enabled():
             return _FixedProduct.apply(x, self)
@@ -67,13 +47,13 @@ class DenseStack:
         if dy.dtype != torch.bfloat16 and not rounds(dy, self.matrices.shape[2]):
             return product(dy, self.matrices.mT)
         if len(self.matrices) == 1:
-            return self._rounded.backward(dy[0])[None].to(dy.dtype)
-        return (dy.bfloat16() @ self._rounded.every).to(dy.dtype)
+            return self._rounded_backward(dy[0])[None].to(dy.dtype)
+        return (dy.bfloat16() @ self._rounded).to(dy.dtype)
 
     def _rounded_product(self, x: Inputs, bias: Float[Tensor, "matrix row"] | None) -> Outputs:
         if len(self.matrices) == 1:
-            return self._rounded.forward(x[0], None if bias is None else bias[0])[None]
-        y = x.bfloat16() @ self._rounded.every.mT
+            return self._rounded_forward(x[0], None if bias is None else bias[0])[None]
+        y = x.bfloat16() @ self._rounded.mT
         return y if bias is None else y.add_(bias[:, None].bfloat16())
 
     @cached_property
@@ -85,8 +65,17 @@ class DenseStack:
         return bool(self.bias.any())
 
     @cached_property
-    def _rounded(self) -> "_Rounded":
-        return _Rounded(self.matrices)
+    def _rounded(self) -> Float[Tensor, "matrix row column"]:
+        return self.matrices.to(torch.bfloat16, memory_format=torch.contiguous_format)
+
+    @cached_property
+    def _rounded_forward(self) -> RoundedMatrix:
+        """Of a stack of one."""
+        return RoundedMatrix(self.matrices[0])
+
+    @cached_property
+    def _rounded_backward(self) -> RoundedMatrix:
+        return RoundedMatrix(self.matrices[0].T)
 
     def compressed(self) -> "SparseStack":
         rows = self.matrices.flatten(0, 1)

@@ -119,15 +119,15 @@ class RunFiles:
         """The last edition of the presets under which its search would have been the same."""
         stated = self.manifest.edition or 4
         settings = self.settings
+        plan = settings.plan
         if stated < 4 or stated >= EDITION:
             return stated
         # The fifth changed faithful searches, and the weight masks of Whisper under `standard`.
-        may_start_pruned = settings.plan.weights and settings.preset == "standard"
-        starts_pruned = stated == 4 and may_start_pruned and is_whisper(settings.model)
-        if starts_pruned or (stated == 4 and settings.plan.paired):
+        may_start_pruned = plan.weights and settings.preset == "standard"
+        if stated == 4 and (plan.paired or (may_start_pruned and is_whisper(settings.model))):
             return stated
         # The sixth changed only the pruning of faithful searches on speech.
-        prunes = settings.plan.paired and settings.method != "eap-ig"
+        prunes = plan.paired and settings.method != "eap-ig"
         return stated if prunes and self.medium.is_speech else EDITION
 
     @property
